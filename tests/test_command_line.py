@@ -1,0 +1,71 @@
+"""The scripts as users start them."""
+
+import dataclasses
+import json
+import os
+import re
+import shutil
+import signal
+import sys
+
+import pytest
+from helpers import ROOT, flags, python, toy
+
+MME = ROOT / "ddpg_mme_continuous.py"
+FAULTY = "toy_envs:Faulty-v0"
+
+
+def test_a_lone_copy_trains_on_mujoco_quietly(script, tmp_path):
+    copy = shutil.copy(script.__file__, tmp_path)
+    result = python(copy, *flags(env_id="HalfCheetah-v4", eval_episodes=1), cwd=tmp_path, env=os.environ)
+    assert (result.returncode, result.stderr) == (0, "")
+    [run_dir] = tmp_path.glob(f"runs/HalfCheetah-v4__{script.Args.exp_name}__1__*")
+    lines = rf"Writing to runs/{run_dir.name}, from step 0\nstep 30: .*\nstep 60: return (\S+) .*\nFinal score \1,.*\n"
+    assert re.fullmatch(lines, result.stdout)
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted([f"{script.__name__}.py", "runs"])
+    files = {path.name.split(".")[0] for path in run_dir.iterdir()}
+    assert files == {"", "actor", "checkpoint", "config", "eval", "events"}
+    config = json.loads((run_dir / "config.json").read_text())
+    assert config.keys() >= {"algorithm", "format_version", "versions", *dataclasses.asdict(script.Args())}
+
+
+def test_help_explains_every_flag(script, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["script", "--help"])
+    with pytest.raises(SystemExit, match="0"):
+        script.main()
+    text = re.sub(r"[\s│]+", " ", capsys.readouterr().out)
+    for field in dataclasses.fields(script.Args):
+        assert re.search(rf"--{field.name.replace('_', '-')} (\[.*?\]\]|\S+) [^(]{{10}}", text), field.name
+
+
+def test_a_setting_out_of_range_is_one_message(tmp_path):
+    result = python(MME, "--tau", "nan", cwd=tmp_path)
+    assert result.returncode == 2 and "--tau must be" in result.stderr and "Traceback" not in result.stderr
+    assert not any(tmp_path.iterdir())
+
+
+def test_ctrl_c_says_how_to_go_on(tmp_path):
+    listen = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 (a background shell ignores it)
+    result = python(MME, *flags(env_id=FAULTY, **toy(fault="interrupt")), cwd=tmp_path, preexec_fn=listen)
+    [run_dir] = tmp_path.glob("runs/*")
+    assert result.returncode == 1
+    assert result.stderr == f"Stopped. To go on, run the same command with --run-dir runs/{run_dir.name}\n"
+
+
+def test_the_environments_own_os_error_keeps_its_traceback(tmp_path):
+    result = python(MME, *flags(env_id=FAULTY, **toy(fault="step")), cwd=tmp_path)
+    assert re.search(r"Traceback.*toy_envs.py.*own bug", result.stderr, re.DOTALL)
+
+
+def test_a_disk_that_fills_under_tensorboard_is_one_message(tmp_path):
+    program = """
+import ddpg_mme_continuous as script
+from tensorboard.summary.writer.record_writer import RecordWriter
+def write(self, data):
+    if b"charts" in data:
+        raise OSError(28, "No space left on device")
+RecordWriter.write = write
+script.main()
+"""
+    result = python("-c", program, *flags(), cwd=tmp_path)
+    assert (result.returncode, result.stderr) == (1, "The disk is full: [Errno 28] No space left on device\n")
