@@ -1,0 +1,1 @@
+"""Tables and plots from finished runs: python -m mme_tools.report."""

@@ -1,0 +1,42 @@
+"""Scores and their uncertainty across seeds. Curves are (seeds, evaluations). NaN stands for "has none"."""
+
+import math
+
+import numpy as np
+from scipy import stats
+
+
+def final(curves: np.ndarray) -> np.ndarray:
+    """For each seed, the mean of the last tenth of its evaluations: at least 1, at most 10."""
+    return curves[:, -np.clip(curves.shape[1] // 10, 1, 10) :].mean(axis=1)
+
+
+def spread(values: np.ndarray) -> np.ndarray:
+    """The sample standard deviation across seeds."""
+    return values.std(axis=0, ddof=1) if len(values) > 1 else np.full(values.shape[1:], math.nan)
+
+
+def max_average(curves: np.ndarray) -> tuple[float, float]:
+    """The paper's score: the peak of the mean curve, and the spread there."""
+    at_peak = curves[:, curves.mean(axis=0).argmax()]
+    return at_peak.mean(), float(spread(at_peak))
+
+
+def interval(scores: np.ndarray) -> tuple[float, float]:
+    """Student's 95% interval for the mean."""
+    margin = stats.t.ppf(0.975, len(scores) - 1) * spread(scores) / math.sqrt(len(scores))
+    return scores.mean() - margin, scores.mean() + margin
+
+
+def difference_interval(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
+    """Welch's 95% interval for mean(a) - mean(b)."""
+    if min(len(a), len(b)) < 2:
+        return math.nan, math.nan
+    # Centred first: scipy warns of lost precision when all seeds reach a task's ceiling.
+    low, high = stats.ttest_ind(a - a.mean(), b - b.mean(), equal_var=False).confidence_interval(0.95)
+    return a.mean() - b.mean() + low, a.mean() - b.mean() + high
+
+
+def win_probability(a: np.ndarray, b: np.ndarray) -> float:
+    """How often a run of a beats a run of b, over all pairs of runs. A tie counts half."""
+    return (np.sign(a[:, None] - b).mean() + 1) / 2

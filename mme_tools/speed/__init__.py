@@ -1,0 +1,1 @@
+"""The speed benchmark, for Linux: python -m mme_tools.speed."""

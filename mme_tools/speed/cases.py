@@ -1,0 +1,38 @@
+"""What the benchmark measures."""
+
+from dataclasses import dataclass
+
+OURS, OURS_THREADED, OURS_FULL = "ours", "ours, OMP_NUM_THREADS=2", "ours, 1e6 stored"
+SB3, SB3_TUNED, SBX = "Stable-Baselines3", "Stable-Baselines3, tuned", "SBX"
+
+
+@dataclass(frozen=True)
+class Case:
+    critics: int  # 1: DDPG, 2: TD3, more: DDPG-MME, against the peers' TD3 with as many critics
+    env_id: str = "HalfCheetah-v4"
+    hidden_sizes: tuple[int, ...] = (400, 300)
+    batch_size: int = 100
+    cores: int = 1
+    copies: int = 1  # runs side by side on those cores
+    random_steps: int = 10_000
+    contenders: tuple[str, ...] = (OURS, SB3, SBX)
+
+    @property
+    def script(self) -> str:
+        return {1: "ddpg", 2: "td3"}.get(self.critics, "ddpg_mme") + "_continuous"
+
+
+CASES = {
+    "ddpg": Case(1),
+    "td3": Case(2, contenders=(OURS, SB3, SB3_TUNED, SBX)),
+    "k4": Case(4, contenders=(OURS, SB3, SB3_TUNED, SBX)),
+    "k10": Case(10),
+    "k4-pendulum": Case(4, env_id="InvertedPendulum-v4"),
+    "k4-humanoid": Case(4, env_id="Humanoid-v4"),
+    "k4-64": Case(4, hidden_sizes=(64, 64)),
+    "k4-256": Case(4, hidden_sizes=(256, 256), batch_size=256),
+    "td3-two-cores": Case(2, cores=2, contenders=(OURS, OURS_THREADED, SB3, SBX)),
+    "k4-two-cores": Case(4, cores=2, contenders=(OURS, OURS_THREADED, SB3, SBX)),
+    "td3-side-by-side": Case(2, cores=2, copies=2),
+    "td3-full-buffer": Case(2, random_steps=100_000, contenders=(OURS, OURS_FULL)),
+}

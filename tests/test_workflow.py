@@ -1,0 +1,61 @@
+"""The commands of the docs, one after another, for real."""
+
+import os
+import re
+import shutil
+import sys
+
+from helpers import ROOT, eval_rows, flags, python, run, snapshot
+
+from mme_tools.speed.training import lap, start
+
+
+def test_sweep_report_and_play(tmp_path):
+    sweep = [ROOT / "benchmark.sh", "--envs", "Reacher-v4", "--seeds", "1", "--out", "my sweep", "--", *flags()[2:]]
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHON": sys.executable}}
+    assert run(*sweep, **options).returncode == 0
+    before = snapshot(tmp_path)
+    assert run(*sweep, **options).returncode == 0
+    assert {path.name for path, state in snapshot(tmp_path).items() if before[path] != state} == {"log.txt"}
+
+    run_dir = tmp_path / "my sweep/Reacher-v4/ddpg_mme/seed1"
+    score = f"{float(eval_rows(run_dir)[-1]['return_mean']):.2f}"
+    report = python("-m", "mme_tools.report", "my sweep", "--out", "report", cwd=tmp_path)
+    assert (report.returncode, report.stderr) == (0, "")
+    assert re.search(rf"DDPG-MME +\| 1 +\| 60 +\| .* \| {score} ", report.stdout)
+    assert f"Final score {score}" in (run_dir / "log.txt").read_text()
+    assert f"Return {score}" in python("-m", "mme_tools.play", run_dir).stdout
+
+
+def test_the_installed_command_trains_on_the_docs_example(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "runs", "results", "build"))
+    install = python(
+        "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index", "--target", site, source
+    )
+    assert install.returncode == 0, install.stderr
+    assert {path.name for path in site.glob("bin/*")} == {"ddpg", "td3", "ddpg-mme"}
+    tools = [{path.relative_to(top) for path in top.glob("mme_tools/**/*.py")} for top in (ROOT, site)]
+    assert tools[0] == tools[1]
+
+    page = (ROOT / "docs/environments.md").read_text()
+    module, program = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    [arguments] = re.findall(r"^python ddpg_mme_continuous.py (.*)", page, re.MULTILINE)
+    (tmp_path / "heater.py").write_text(module)
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    result = run("bash", "-c", f"site/bin/ddpg-mme {arguments}", **options)
+    assert result.returncode == 0, result.stderr
+    rows = eval_rows(tmp_path / "runs/heater")
+    assert float(rows[-1]["return_mean"]) > float(rows[0]["return_mean"]) / 2
+    result = python("-c", program, **options)
+    assert result.returncode == 0 and "Episode return" in result.stdout, result.stderr
+
+
+def test_the_speed_benchmarks_clock_holds_a_script_between_laps():
+    process = start("ours", "k4-64", warm_up=4, lap_seconds=0.01)
+    try:
+        assert float(process.read("lap")) == 0
+        assert all(lap([process]) > 0 for _ in range(3))
+        assert process.popen.poll() is None
+    finally:
+        process.close()
