@@ -220,8 +220,8 @@ def finite(name: str, values: Any) -> np.ndarray:
 def refuse_errors(message: str) -> Any:
     try:
         yield
-    except Exception as error:
-        sys.exit(f"{message}: {error}")
+    except Exception as error:  # one message; but Ctrl-C, which torch.save wraps in an error, stays what it is
+        raise error.__context__ if type(error.__context__) is KeyboardInterrupt else SystemExit(f"{message}: {error}")
 
 
 def save(path: Path, content: Any) -> None:

@@ -24,6 +24,7 @@ def explain_rendering() -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        sys.unraisablehook = lambda _: None  # a half-made viewer would add a traceback as it is freed
         sys.exit(
             f"Can't render: {error}\nWith no display, MuJoCo needs EGL. "
             "On Debian or Ubuntu: apt-get install libegl1 libegl-mesa0 libgl1-mesa-dri"
@@ -68,6 +69,7 @@ class Recorder(gym.Wrapper):
             self.path.write_bytes(b"")  # ffmpeg would report this failure late, as a broken pipe
         except OSError as error:
             sys.exit(f"Can't write {self.path}: {error.strerror}")
+        print("Recording the first episode", flush=True)
         options = ENCODINGS[self.path.suffix.lower()] | {"fps": self.metadata.get("render_fps", 30)}
         encoder = write_frames(str(self.path.resolve()), (width, height), ffmpeg_log_level="error", **options)
         encoder.send(None)

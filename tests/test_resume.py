@@ -1,10 +1,12 @@
 import importlib
+import io
 import shutil
 import sys
 
 import filelock
 import numpy as np
 import pytest
+import torch
 from helpers import ALGORITHMS, TINY, assert_same_result, eval_rows, flags, load, python, snapshot, tensorboard, toy
 
 # Runs a script, and sends it SIGKILL at the n-th call of a function.
@@ -158,3 +160,16 @@ def test_a_full_disk_leaves_the_checkpoint(train, run_dir):
     (run_dir / "checkpoint.pt.tmp").unlink()
     train(total_timesteps=90)
     assert [row["step"] for row in eval_rows(run_dir)] == ["30", "60", "90"]
+
+
+def test_ctrl_c_inside_a_save_is_not_taken_for_a_full_disk(script, tmp_path, monkeypatch):
+    class Interrupted(io.FileIO):
+        def write(self, data):
+            if len(data) == 4000:
+                raise KeyboardInterrupt
+            return super().write(data)
+
+    monkeypatch.setattr(script, "open", Interrupted, raising=False)
+    with pytest.raises(KeyboardInterrupt):
+        script.save(tmp_path / "file", torch.zeros(1000))
+    assert not (tmp_path / "file").exists()
