@@ -60,7 +60,7 @@ def print_waits(repeats: int) -> None:
 def speed(
     cases: tuple[str, ...] = (*CASES, "waits"), repeats: int = 5, warm_up: int = 2500, lap_seconds: float = 2
 ) -> None:
-    """Time the scripts beside Stable-Baselines3 and SBX. Leave the machine idle: all cases take about half an hour.
+    """Time the scripts beside Stable-Baselines3 and SBX. Leave the machine idle: all cases take about 40 minutes.
 
     Args:
         cases: what to measure; waits is an evaluation, and saving and loading a full buffer
