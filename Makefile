@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: train test lint
+.PHONY: train test lint figures
 
 train: .venv/requirements.installed
 	$(BIN)/python ddpg_mme_continuous.py --env-id HalfCheetah-v4 --num-critics 4 $(FLAGS)
@@ -14,6 +14,10 @@ lint: .venv/requirements-dev.installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/shellcheck benchmark.sh .ci/run
+
+figures: .venv/requirements-dev.installed
+	$(BIN)/python -m docs.plot_theorems
+	$(BIN)/python -m docs.update_results
 
 .venv/%.installed: %.txt requirements.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

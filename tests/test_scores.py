@@ -37,3 +37,9 @@ def test_one_seed_has_no_interval_and_equal_seeds_have_no_width():
 
 def test_win_probability_counts_a_tie_half():
     assert scores.win_probability(np.array([1.0, 3]), np.array([1.0, 2])) == 2.5 / 4
+
+
+def test_spread_ratio_interval():
+    a, b = np.array([2.0, 4, 6, 8, 10]), np.array([0.0, 2.5**0.5, 10**0.5])  # a's spread is twice b's
+    expected = (2 / 39.248**0.5, 2 * 10.649**0.5)  # the F table's upper 2.5% points for (4, 2) and (2, 4)
+    assert scores.spread_ratio_interval(a, b) == pytest.approx(expected, rel=1e-3)

@@ -37,6 +37,12 @@ def difference_interval(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
     return a.mean() - b.mean() + low, a.mean() - b.mean() + high
 
 
+def spread_ratio_interval(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
+    """The 95% F-interval for spread(a) / spread(b)."""
+    low, high = spread(a) / spread(b) / np.sqrt(stats.f.ppf([0.975, 0.025], len(a) - 1, len(b) - 1))
+    return low, high
+
+
 def win_probability(a: np.ndarray, b: np.ndarray) -> float:
     """How often a run of a beats a run of b, over all pairs of runs. A tie counts half."""
     return (np.sign(a[:, None] - b).mean() + 1) / 2
