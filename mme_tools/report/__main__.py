@@ -30,7 +30,6 @@ def report(directories: list[Path], /, out: Path = Path("runs/report")) -> None:
 
     summary, comparisons, seeds = tables.score_rows(groups), tables.comparison_rows(groups), tables.seed_rows(groups)
     text = tables.markdown(summary, comparisons, seeds, notes)
-    print(text)
     figures = "![Learning curves](learning_curves.png)\n\n![Estimated and true Q](q_values.png)\n"
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -41,6 +40,7 @@ def report(directories: list[Path], /, out: Path = Path("runs/report")) -> None:
         plots.plot_q_values(groups, out / "q_values.png")
     except OSError as error:
         sys.exit(f"Can't write to {out}: {error}")
+    print(text)  # last, so that a closed pipe costs no file
     print(f"Wrote report.md, three CSV files and two plots to {out}")
 
 
