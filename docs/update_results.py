@@ -19,6 +19,13 @@ def late_returns(group: Group) -> np.ndarray:
     return group.column("return_mean")[:, group.column("step")[0] > LEAD_START].mean(axis=1)
 
 
+def spread_ratio(ours: np.ndarray, theirs: np.ndarray) -> str:
+    if scores.spread(theirs) == 0:
+        return "the rival has no spread"
+    low, high = scores.spread_ratio_interval(ours, theirs)
+    return f"{scores.spread(ours) / scores.spread(theirs):.2f} [{low:.2f}, {high:.2f}]"
+
+
 def lead_table(groups: list[Group]) -> str:
     rows = []
     for task in dict.fromkeys(group.task for group in groups):
@@ -27,9 +34,7 @@ def lead_table(groups: list[Group]) -> str:
             ours, theirs = returns["DDPG-MME"], returns[rival]
             low, high = scores.difference_interval(ours, theirs)
             lead = f"{ours.mean() - theirs.mean():.2f} [{low:.2f}, {high:.2f}]"
-            low, high = scores.spread_ratio_interval(ours, theirs)
-            ratio = f"{scores.spread(ours) / scores.spread(theirs):.2f} [{low:.2f}, {high:.2f}]"
-            rows.append([task, rival, lead, ratio])
+            rows.append([task, rival, lead, spread_ratio(ours, theirs)])
     return table(["task", "rival", "DDPG-MME's lead", "DDPG-MME's spread ÷ the rival's"], rows)
 
 

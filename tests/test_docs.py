@@ -9,6 +9,8 @@ import textwrap
 import pytest
 from helpers import ALGORITHMS, ROOT, flags, python
 
+from docs import update_results
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 LESSON = (ROOT / "docs/algorithms.md").read_text()
 
@@ -55,3 +57,7 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_results_page_shows_the_stored_runs():
+    assert update_results.updated_page(update_results.short_runs()) == (ROOT / "docs/results.md").read_text()
