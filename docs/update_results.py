@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from docs.bias_table import bias_table
 from mme_tools.markdown import table
 from mme_tools.report import plots, scores, tables
 from mme_tools.report.groups import Group, find_groups
@@ -47,7 +48,8 @@ def short_runs() -> list[Group]:
 
 def updated_page(groups: list[Group]) -> str:
     report = tables.markdown(tables.score_rows(groups), tables.comparison_rows(groups), tables.seed_rows(groups), [])
-    blocks = {"lead": lead_table(groups), "report": report.strip()}
+    cheetah = [group for group in groups if group.task == "HalfCheetah-v4"]
+    blocks = {"lead": lead_table(groups), "bias": bias_table(cheetah), "report": report.strip()}
     page = (DOCS / "results.md").read_text(encoding="utf-8")
     return re.sub(r"(?s)(<!-- begin (\w+) -->).*?(?=<!-- end -->)", lambda m: f"{m[1]}\n\n{blocks[m[2]]}\n\n", page)
 
