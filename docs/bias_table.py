@@ -30,7 +30,7 @@ def gap_parts(group: Group) -> dict[str, np.ndarray]:
 
 def bias_table(groups: list[Group]) -> str:
     def cell(mean: float, interval: tuple[float, float]) -> str:
-        return "{:z.0f} [{:z.0f}, {:z.0f}]".format(mean, *interval) if any(interval) else "none"
+        return "{} [{}, {}]".format(*map(round, (mean, *interval))) if any(interval) else "none"
 
     def difference(a: np.ndarray, b: np.ndarray) -> str:
         return cell(a.mean() - b.mean(), scores.difference_interval(a, b))
