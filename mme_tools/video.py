@@ -42,11 +42,29 @@ def prepare(path: Path) -> None:
         import mujoco  # noqa: F401
 
 
+def follow_the_robot(env: Any) -> None:
+    """A MuJoCo task that has a tracking camera doesn't use it, and its robot soon leaves the picture and the floor."""
+    import mujoco
+
+    model, renderer = env.model, env.mujoco_renderer
+    camera = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_CAMERA, "track")
+    if camera < 0 or renderer.camera_id >= 0:  # there is none, or the run chose a camera
+        return
+    renderer.camera_id = camera
+    for floor in np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE):
+        size, material = model.geom_size[floor, :2], model.geom_matid[floor]
+        if material >= 0 and size.all():
+            model.mat_texrepeat[material] /= size  # keeps the squares' size
+        size[:] = 0  # drawn without end; to the physics, a plane never has one
+
+
 class Recorder(gym.Wrapper):
     def __init__(self, env: gym.Env, path: Path) -> None:
         if "rgb_array" not in env.metadata.get("render_modes", []):
             sys.exit("Can't record: the environment has no render mode rgb_array")
         super().__init__(env)
+        if hasattr(env.unwrapped, "mujoco_renderer"):
+            follow_the_robot(env.unwrapped)
         self.path, self.recording = path, True
         self.encoder: Generator[None, np.ndarray | None, None] | None = None
 

@@ -1,3 +1,4 @@
+import gymnasium as gym
 import imageio_ffmpeg
 import numpy as np
 import onnxruntime
@@ -6,6 +7,7 @@ from helpers import TINY, eval_rows, python, toy
 
 import td3_continuous as td3
 from mme_tools.play import load, play
+from mme_tools.video import Recorder
 
 
 @pytest.fixture
@@ -45,6 +47,25 @@ def test_the_video_has_the_first_episodes_frames(aim, tmp_path, monkeypatch, nam
     header, *frames = imageio_ffmpeg.read_frames(str(tmp_path / name))
     assert header["size"] == (48, 32)
     assert [np.frombuffer(frame, np.uint8).mean() for frame in frames] == pytest.approx([40, 80, 120, 160, 200], abs=4)
+
+
+def test_the_camera_follows_the_cheetah_and_leaves_the_physics_alone(tmp_path):
+    plain, filmed = gym.make("HalfCheetah-v5"), Recorder(gym.make("HalfCheetah-v5"), tmp_path / "film.mp4")
+    for env in plain.unwrapped, filmed.unwrapped:
+        env.reset(seed=0)
+        env.data.qpos[0] = 400  # metres, far past the edge of the floor as drawn
+        for _ in range(20):
+            env.step(np.ones(6))
+    env = filmed.unwrapped
+    assert env.mujoco_renderer.camera_id == env.model.camera("track").id
+    assert env.data.camera("track").xpos[0] == pytest.approx(400, abs=2)
+    assert not env.model.geom("floor").size[:2].any()
+    np.testing.assert_array_equal(env.data.qpos, plain.unwrapped.data.qpos)
+
+
+@pytest.mark.parametrize("task, camera", [("Reacher-v5", -1), ("Ant-v5", 0)])
+def test_only_a_task_with_a_tracking_camera_is_followed(tmp_path, task, camera):
+    assert Recorder(gym.make(task), tmp_path / "film.mp4").unwrapped.mujoco_renderer.camera_id == camera
 
 
 def test_refusals(aim, tmp_path):
