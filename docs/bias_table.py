@@ -43,3 +43,12 @@ def bias_table(groups: list[Group]) -> str:
         against_half = difference(ours, theirs / 2) if name in ("bias", "the rule's pull") else ""
         rows.append([name, *means, difference(ours, theirs), against_half])
     return table(["", *parts, "DDPG-MME − TD3", "DDPG-MME − TD3/2"], rows)
+
+
+def bias_by_seed(groups: list[Group]) -> str:
+    rows = []
+    for group in groups:
+        parts = gap_parts(group)
+        figures = [zip(group.runs, parts[name]) for name in ("bias", "the rule's pull")]
+        rows.append([group.label, *("; ".join(f"{seed}: {round(x)}" for seed, x in pairs) for pairs in figures)])
+    return table(["", "seed: bias", "seed: the rule's pull"], rows)

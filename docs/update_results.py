@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from docs.bias_table import bias_table
+from docs.bias_table import bias_by_seed, bias_table
+from docs.full_run import full_run_table, plot_full_run
 from mme_tools.markdown import table
 from mme_tools.report import plots, scores, tables
 from mme_tools.report.groups import Group, find_groups
@@ -39,23 +40,31 @@ def lead_table(groups: list[Group]) -> str:
     return table(["task", "rival", "DDPG-MME's lead", "DDPG-MME's spread ÷ the rival's"], rows)
 
 
-def short_runs() -> list[Group]:
-    groups, notes = find_groups([DOCS.parent / "results/short"])
+def stored_runs(name: str) -> list[Group]:
+    groups, notes = find_groups([DOCS.parent / "results" / name])
     if notes:
         sys.exit("\n".join(["Every run in results/ must count:", *notes]))
     return groups
 
 
-def updated_page(groups: list[Group]) -> str:
+def updated_page(groups: list[Group], full: Group) -> str:
     report = tables.markdown(tables.score_rows(groups), tables.comparison_rows(groups), tables.seed_rows(groups), [])
     cheetah = [group for group in groups if group.task == "HalfCheetah-v4"]
-    blocks = {"lead": lead_table(groups), "bias": bias_table(cheetah), "report": report.strip()}
+    blocks = {
+        "lead": lead_table(groups),
+        "bias": bias_table(cheetah),
+        "bias_by_seed": bias_by_seed(cheetah),
+        "full": full_run_table(full),
+        "report": report,
+    }
     page = (DOCS / "results.md").read_text(encoding="utf-8")
-    return re.sub(r"(?s)(<!-- begin (\w+) -->).*?(?=<!-- end -->)", lambda m: f"{m[1]}\n\n{blocks[m[2]]}\n\n", page)
+    marked_block = r"(?s)(<!-- begin (\w+) -->).*?(?=<!-- end -->)"
+    return re.sub(marked_block, lambda m: f"{m[1]}\n\n{blocks[m[2]].strip()}\n\n", page)
 
 
 if __name__ == "__main__":
-    groups = short_runs()
-    (DOCS / "results.md").write_text(updated_page(groups), encoding="utf-8")
+    groups, [full] = stored_runs("short"), stored_runs("full")
+    (DOCS / "results.md").write_text(updated_page(groups, full), encoding="utf-8")
     plots.plot_learning_curves(groups, DOCS / "figures/learning_curves.png")
     plots.plot_q_values(groups, DOCS / "figures/q_values.png")
+    plot_full_run(full, DOCS / "figures/full_run.png")

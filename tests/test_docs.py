@@ -7,7 +7,7 @@ import shutil
 import textwrap
 
 import pytest
-from helpers import ALGORITHMS, ROOT, flags, python
+from helpers import ALGORITHMS, ROOT, eval_rows, flags, python
 
 from docs import update_results
 
@@ -60,4 +60,12 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_results_page_shows_the_stored_runs():
-    assert update_results.updated_page(update_results.short_runs()) == (ROOT / "docs/results.md").read_text()
+    short, [full] = update_results.stored_runs("short"), update_results.stored_runs("full")
+    assert update_results.updated_page(short, full) == (ROOT / "docs/results.md").read_text()
+
+
+def test_the_readmes_cheetah_runs():
+    [run_dir] = re.findall(r"^python -m mme_tools.play (\S+)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    played = float(python("-m", "mme_tools.play", run_dir, cwd=ROOT).stdout.split()[1])
+    # Loose, because another processor takes the simulation down another path.
+    assert played == pytest.approx(float(eval_rows(ROOT / run_dir)[-1]["return_mean"]), rel=0.2)

@@ -49,7 +49,8 @@ def test_the_video_has_the_first_episodes_frames(aim, tmp_path, monkeypatch, nam
     assert [np.frombuffer(frame, np.uint8).mean() for frame in frames] == pytest.approx([40, 80, 120, 160, 200], abs=4)
 
 
-def test_the_camera_follows_the_cheetah_and_leaves_the_physics_alone(tmp_path):
+def test_the_camera_follows_the_cheetah_and_leaves_the_physics_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MuJoCo writes its warnings to a file here
     plain, filmed = gym.make("HalfCheetah-v5"), Recorder(gym.make("HalfCheetah-v5"), tmp_path / "film.mp4")
     for env in plain.unwrapped, filmed.unwrapped:
         env.reset(seed=0)
