@@ -43,7 +43,7 @@ def prepare(path: Path) -> None:
 
 
 def follow_the_robot(env: Any) -> None:
-    """A MuJoCo task that has a tracking camera doesn't use it, and its robot soon leaves the picture and the floor."""
+    """Gymnasium 1.4 leaves a task's tracking camera unused, so the robot soon leaves the picture, then the floor."""
     import mujoco
 
     model, renderer = env.model, env.mujoco_renderer
