@@ -7,7 +7,7 @@ train: .venv/requirements.installed
 	$(BIN)/python ddpg_mme_continuous.py --env-id HalfCheetah-v4 --num-critics 4 $(FLAGS)
 
 test: .venv/requirements-dev.installed
-	$(BIN)/python -m pytest -q --numprocesses 2
+	$(BIN)/python -m pytest -q -rs --numprocesses 2
 
 lint: .venv/requirements-dev.installed
 	$(BIN)/ruff check
@@ -16,8 +16,8 @@ lint: .venv/requirements-dev.installed
 	$(BIN)/shellcheck benchmark.sh .ci/run
 
 figures: .venv/requirements-dev.installed
-	$(BIN)/python -m docs.plot_theorems
-	$(BIN)/python -m docs.update_results
+	$(BIN)/python examples/theorems.py --path docs/figures/theorems.png
+	$(BIN)/python -m results.update_docs
 
 # The README's: the first three seconds, small enough to keep in git.
 animation: .venv/requirements-dev.installed
