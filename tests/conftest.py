@@ -1,7 +1,10 @@
 import importlib
 
+import mujoco
 import pytest
 from helpers import ALGORITHMS, TINY
+
+mujoco.set_mju_user_warning(lambda text: None)  # or else HalfCheetah leaves a log in the checkout
 
 
 @pytest.fixture(params=ALGORITHMS)

@@ -52,6 +52,18 @@ def register(env_class, **kwargs):
     return env_id
 
 
+def stop_at(script, last_step):
+    """A stand-in for Run.record that acts as Ctrl-C does."""
+    record = script.Run.record
+
+    def stop(run, step, *rest):
+        if step == last_step:
+            raise KeyboardInterrupt
+        record(run, step, *rest)
+
+    return stop
+
+
 def eval_rows(run_dir):
     return list(csv.DictReader((run_dir / "eval.csv").read_text().splitlines()))
 
@@ -67,11 +79,13 @@ def stored_rows(run_dir):
 
 def assert_same_result(first, second):
     assert (first / "eval.csv").read_bytes() == (second / "eval.csv").read_bytes()
-    torch.testing.assert_close(load(first / "actor.pt"), load(second / "actor.pt"), rtol=0, atol=0)
+    for name in ("actor.pt", "best_actor.pt"):
+        torch.testing.assert_close(load(first / name), load(second / name), rtol=0, atol=0)
 
 
 def snapshot(directory):
-    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in directory.rglob("*") if path.is_file()}
+    files = [path for path in directory.rglob("*") if path.is_file() and path.name != ".lock"]
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
 
 
 def tensorboard(run_dir):

@@ -20,11 +20,12 @@ def test_a_lone_copy_trains_on_mujoco_quietly(script, tmp_path):
     result = python(copy, *flags(env_id="HalfCheetah-v4", eval_episodes=1), cwd=tmp_path, env=os.environ)
     assert (result.returncode, result.stderr) == (0, "")
     [run_dir] = tmp_path.glob(f"runs/HalfCheetah-v4__{script.Args.exp_name}__1__*")
-    lines = rf"Writing to runs/{run_dir.name}, from step 0\nstep 30: .*\nstep 60: return (\S+) .*\nFinal score \1,.*\n"
+    lines = rf"Writing to runs/{run_dir.name}, from step 0\nstep 30: .*\nstep 60: return (\S+) .*\n"
+    lines += r"runs/\S+ is finished; .*\n"
     assert re.fullmatch(lines, result.stdout)
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted([f"{script.__name__}.py", "runs"])
     files = {path.name.split(".")[0] for path in run_dir.iterdir()}
-    assert files == {"", "actor", "checkpoint", "config", "eval", "events"}
+    assert files == {"", "actor", "best_actor", "checkpoint", "config", "eval", "events"}
     config = json.loads((run_dir / "config.json").read_text())
     assert config.keys() >= {"algorithm", "format_version", "versions", *dataclasses.asdict(script.Args())}
 
@@ -57,15 +58,16 @@ def test_the_environments_own_os_error_keeps_its_traceback(tmp_path):
     assert re.search(r"Traceback.*toy_envs.py.*own bug", result.stderr, re.DOTALL)
 
 
-def test_a_disk_that_fills_under_tensorboard_is_one_message(tmp_path):
-    program = """
-import ddpg_mme_continuous as script
-from tensorboard.summary.writer.record_writer import RecordWriter
-def write(self, data):
-    if b"charts" in data:
-        raise OSError(28, "No space left on device")
-RecordWriter.write = write
-script.main()
-"""
-    result = python("-c", program, *flags(), cwd=tmp_path)
-    assert (result.returncode, result.stderr) == (1, "The disk is full: [Errno 28] No space left on device\n")
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"env_id": "HalfChetah-v4"}, "Did you mean: `HalfCheetah`"),
+        ({"env_id": "Reacher-v2"}, "use Reacher-v4"),
+        ({"env_id": "CartPole-v1"}, "not Discrete(2)"),
+        ({"run_dir": ROOT / "tests/stored/format1"}, "holds another run: its hidden_sizes is [4]"),
+    ],
+)
+def test_an_everyday_slip_is_one_line(tmp_path, changes, message):
+    result = python(MME, *flags(**changes), cwd=tmp_path)
+    [line] = result.stderr.splitlines()
+    assert result.returncode == 1 and message in line and not any(tmp_path.iterdir())

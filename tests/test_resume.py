@@ -1,13 +1,27 @@
+import copy
 import importlib
-import io
 import shutil
 import sys
+import zipfile
 
 import filelock
 import numpy as np
 import pytest
 import torch
-from helpers import ALGORITHMS, TINY, assert_same_result, eval_rows, flags, load, python, snapshot, tensorboard, toy
+from helpers import (
+    ALGORITHMS,
+    TINY,
+    assert_same_result,
+    eval_rows,
+    flags,
+    load,
+    python,
+    snapshot,
+    stop_at,
+    stored_rows,
+    tensorboard,
+    toy,
+)
 
 # Runs a script, and sends it SIGKILL at the n-th call of a function.
 KILLER = """
@@ -21,7 +35,7 @@ def kill(*args):
     if n == 0:
         if place == "save":
             original(*args)
-            args[1].truncate(1000)
+            os.truncate(args[1], 1000)
         os.kill(os.getpid(), signal.SIGKILL)
     return original(*args)
 setattr(owner, name, kill)
@@ -35,12 +49,12 @@ def test_killed_runs_end_with_the_same_bits(script, train, run_dir, tmp_path):
     settings = PENDULUM | ({"noise_type": "ou"} if hasattr(script.Args, "noise_type") else {})
     train(**settings, run_dir=tmp_path / "alone")
     saved = []
-    # Before any checkpoint; halfway through writing the second; between the files of an evaluation.
-    for place, n in ("update", 60), ("save", 4), ("rename", 6):
+    # Before the first checkpoint after step 0; halfway through writing the second; between an evaluation's files.
+    for place, n in ("update", 60), ("save", 7), ("rename", 7):
         result = python("-c", KILLER, script.__name__, place, n, *flags(**settings, run_dir=run_dir))
         assert result.returncode == -9, result.stderr
-        saved.append((run_dir / "checkpoint.pt").exists() and load(run_dir / "checkpoint.pt")["step"] // 100)
-    assert saved == [False, 1, 2]
+        saved.append(load(run_dir / "checkpoint.pt")["step"] // 100)
+    assert saved == [0, 1, 2]
     moved = run_dir.rename(tmp_path / "moved")
     assert python(script.__file__, *flags(**settings, run_dir=moved)).returncode == 0
     assert_same_result(moved, tmp_path / "alone")
@@ -58,11 +72,11 @@ def test_extending_from_an_episodes_end_is_exact(train, run_dir, tmp_path):
 
 @pytest.mark.parametrize(
     ("limit", "total", "frequency", "expected"),
-    [(7, 60, 20, [21, 42, 60]), (7, 60, 0, []), (None, 12_500, 4000, [10_001, 12_000, 12_500])],
+    [(7, 60, 20, [0, 21, 42, 60]), (7, 60, 0, []), (None, 12_500, 4000, [0, 10_001, 12_000, 12_500])],
 )
 def test_when_checkpoints_are_taken(script, train, monkeypatch, limit, total, frequency, expected):
-    steps = []
-    monkeypatch.setattr(script, "save_checkpoint", lambda path, agent, buffer, *_: steps.append(buffer.count))
+    steps, save = [], script.Run.save_checkpoint
+    monkeypatch.setattr(script.Run, "save_checkpoint", lambda run: steps.append(run.buffer.count) or save(run))
     train(
         **toy(limit=limit),
         total_timesteps=total,
@@ -73,15 +87,62 @@ def test_when_checkpoints_are_taken(script, train, monkeypatch, limit, total, fr
     assert steps == expected
 
 
-def test_a_buffer_of_several_pieces_comes_back_whole_and_only_filled_rows_are_written(script, make_args, tmp_path):
-    agent, env = script.Agent(make_args(), 1, 1), script.Environment(TINY["env_id"])
-    saved, loaded = (script.ReplayBuffer(5_000_000, 1, 1) for _ in range(2))
-    saved.count = 2_100_000
-    saved.rows[: saved.count].flat = np.arange(5 * saved.count, dtype=np.float32)
-    script.save_checkpoint(tmp_path / "file", agent, saved, env, [])
-    script.load_checkpoint(tmp_path / "file", agent, loaded, env)
-    assert np.array_equal(loaded.rows[: loaded.count], saved.rows[: saved.count])
-    assert (tmp_path / "file").stat().st_size < 43e6
+def test_only_filled_rows_are_written_and_a_buffer_in_pieces_comes_back_whole(script, train, run_dir, monkeypatch):
+    monkeypatch.setattr(script.Run, "record", stop_at(script, 45))
+    with pytest.raises(KeyboardInterrupt):
+        train(total_timesteps=10**6, checkpoint_frequency=40)
+    assert (run_dir / "checkpoint.pt").stat().st_size < 2e5
+    state = load(run_dir / "checkpoint.pt")
+    [filled] = state["buffer"]
+    torch.save(state | {"buffer": list(filled.split(33))}, run_dir / "checkpoint.pt")  # as format 1 has it
+    monkeypatch.undo()
+    train()
+    assert len(filled) == 40 * 5 and stored_rows(run_dir)[:40].ravel().tolist() == filled.tolist()
+
+
+def test_the_best_actor_is_kept_through_a_fall_and_a_stop(script, train, run_dir, monkeypatch):
+    returns, actors = iter([1.0, 9.0, 9.0, -5.0]), []
+
+    def evaluate(agent, env):
+        actors.append(copy.deepcopy(agent.actor.state_dict()))
+        return [next(returns), 0.0]
+
+    monkeypatch.setattr(script, "evaluate", evaluate)
+    train()
+    train(total_timesteps=120)
+    torch.testing.assert_close(load(run_dir / "best_actor.pt"), actors[1], rtol=0, atol=0)
+    assert not actors[1]["layers.0.bias"].equal(actors[2]["layers.0.bias"])
+
+
+def test_a_stopped_run_with_no_checkpoint_is_not_started_over(script, train, run_dir, monkeypatch):
+    monkeypatch.setattr(script.Run, "record", stop_at(script, 45))
+    with pytest.raises(KeyboardInterrupt):
+        train(checkpoint_frequency=0)
+    before = snapshot(run_dir)
+    with pytest.raises(script.Refusal, match="no checkpoint"):
+        train()
+    assert snapshot(run_dir) == before
+
+
+def test_nor_does_a_finished_run_go_back_to_an_older_checkpoint(script, train):
+    train()
+    train(total_timesteps=90, checkpoint_frequency=0)
+    with pytest.raises(script.Refusal, match="outdated"):
+        train(total_timesteps=120)
+
+
+def test_the_original_command_takes_back_an_extension_that_was_stopped(script, train, run_dir, tmp_path, monkeypatch):
+    train()
+    finished = shutil.copytree(run_dir, tmp_path / "finished")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(script.Run, "record", stop_at(script, 100))
+        patch.setattr(script, "evaluate", lambda agent, env: [1e6, 0.0])
+        train(total_timesteps=10**6)
+    assert len(eval_rows(run_dir)) == 3
+    assert python(script.__file__, *flags(run_dir=run_dir)).returncode == 0
+    assert_same_result(run_dir, finished)
+    assert (run_dir / "config.json").read_text() == (finished / "config.json").read_text()
+    assert tensorboard(run_dir)["eval/episodic_return"][:, 0].tolist() == [30, 60]
 
 
 @pytest.mark.parametrize("eval_frequency", [0, 30])
@@ -89,7 +150,7 @@ def test_a_finished_run_changes_nothing(script, train, run_dir, monkeypatch, cap
     trained = train(eval_frequency=eval_frequency)
     before = snapshot(run_dir)
     assert train(eval_frequency=eval_frequency).act(np.ones(1)) == trained.act(np.ones(1))
-    assert snapshot(run_dir) | {run_dir / ".lock": 0} == before | {run_dir / ".lock": 0}
+    assert snapshot(run_dir) == before
 
     for path in before:
         if path.name not in ("config.json", "eval.csv"):
@@ -98,18 +159,25 @@ def test_a_finished_run_changes_nothing(script, train, run_dir, monkeypatch, cap
     monkeypatch.setattr(sys, "argv", ["script", *flags(run_dir=run_dir, eval_frequency=eval_frequency)])
     script.main()
     assert "is finished" in capsys.readouterr().out and snapshot(run_dir) == before
-    with pytest.raises(SystemExit, match="checkpoint.pt, which is damaged or gone"):
+    with pytest.raises(script.Refusal, match="no checkpoint to go on from"):
         train(eval_frequency=eval_frequency, total_timesteps=90)
     assert before.items() <= snapshot(run_dir).items()
 
 
 @pytest.mark.parametrize(
-    "change", [{"seed": 2}, {"gamma": 0.5}, {"hidden_sizes": (16, 8)}, {"total_timesteps": 30}, toy(limit=4)], ids=str
+    "change", [{"seed": 2}, {"gamma": 0.5}, {"hidden_sizes": (16, 8)}, {"saturation_penalty": 0}, toy(limit=4)], ids=str
 )
-def test_changed_settings_are_refused_by_name(train, run_dir, change):
+def test_changed_settings_are_refused_by_name(script, train, run_dir, change):
     train()
-    with pytest.raises(SystemExit, match=f"another run: its {next(iter(change))} is"):
+    with pytest.raises(script.Refusal, match=f"another run: its {next(iter(change))} is"):
         train(**change)
+    assert len(eval_rows(run_dir)) == 2
+
+
+def test_a_run_is_never_cut_back(script, train, run_dir):
+    train()
+    with pytest.raises(script.Refusal, match="has passed --total-timesteps"):
+        train(total_timesteps=30)
     assert len(eval_rows(run_dir)) == 2
 
 
@@ -117,20 +185,20 @@ def test_another_algorithms_directory_is_refused(script, train, run_dir):
     name = ALGORITHMS[ALGORITHMS.index(script.Args.exp_name) - 1]
     other = importlib.import_module(f"{name}_continuous")
     other.train(other.Args(**TINY, run_dir=run_dir))
-    with pytest.raises(SystemExit, match=f"its algorithm is {name},"):
+    with pytest.raises(script.Refusal, match=f"its algorithm is {name}$"):
         train()
 
 
-def test_results_without_their_config_are_not_overwritten(train, run_dir):
+def test_results_without_their_config_are_not_overwritten(script, train, run_dir):
     run_dir.mkdir()
     (run_dir / "eval.csv").write_text("precious")
-    with pytest.raises(SystemExit, match="Can't read config.json"):
+    with pytest.raises(script.Refusal, match="holds results"):
         train()
     assert (run_dir / "eval.csv").read_text() == "precious"
 
 
 def test_a_directory_in_use_is_refused(train, run_dir):
-    with filelock.FileLock(run_dir / ".lock"), pytest.raises(SystemExit, match="another process"):
+    with filelock.FileLock(run_dir / ".lock"), pytest.raises(filelock.Timeout):
         train()
     assert not (run_dir / "config.json").exists()
 
@@ -145,31 +213,26 @@ def test_a_damaged_checkpoint_is_refused_and_kept(train, run_dir, damage):
     if damage == "swapped":
         shutil.copy(run_dir / "actor.pt", path)
     before = snapshot(run_dir)
-    with pytest.raises(SystemExit, match="damaged"):
+    with pytest.raises((zipfile.BadZipFile, KeyError)):
         train(total_timesteps=90)
-    assert snapshot(run_dir) | {run_dir / ".lock": 0} == before | {run_dir / ".lock": 0}
+    assert snapshot(run_dir) == before
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_leaves_the_checkpoint(train, run_dir):
     train()
     (run_dir / "checkpoint.pt.tmp").symlink_to("/dev/full")
-    with pytest.raises(SystemExit, match="disk full"):
+    with pytest.raises((RuntimeError, OSError)) as error:
         train(total_timesteps=90)
+    assert "No space left" in str(error.getrepr())
     assert load(run_dir / "checkpoint.pt")["step"] == 60
     (run_dir / "checkpoint.pt.tmp").unlink()
     train(total_timesteps=90)
     assert [row["step"] for row in eval_rows(run_dir)] == ["30", "60", "90"]
 
 
-def test_ctrl_c_inside_a_save_is_not_taken_for_a_full_disk(script, tmp_path, monkeypatch):
-    class Interrupted(io.FileIO):
-        def write(self, data):
-            if len(data) == 4000:
-                raise KeyboardInterrupt
-            return super().write(data)
-
-    monkeypatch.setattr(script, "open", Interrupted, raising=False)
-    with pytest.raises(KeyboardInterrupt):
-        script.save(tmp_path / "file", torch.zeros(1000))
-    assert not (tmp_path / "file").exists()
+def test_a_refusal_releases_the_lock(script, train):
+    train()
+    with pytest.raises(script.Refusal) as refusal:  # its traceback keeps the half-made Run alive
+        train(seed=2)
+    assert train(total_timesteps=90) and refusal.value

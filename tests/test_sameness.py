@@ -2,7 +2,9 @@
 
 import ast
 import difflib
+import io
 import re
+import tokenize
 
 import pytest
 from helpers import ALGORITHMS, ROOT
@@ -29,7 +31,13 @@ def definitions(algorithm):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_size(algorithm):
-    assert len(source(algorithm).splitlines()) <= 350
+    text = source(algorithm)
+    kinds = {tokenize.NAME, tokenize.NUMBER, tokenize.STRING, tokenize.OP}
+    tokens = tokenize.generate_tokens(io.StringIO(text).readline)
+    assert len({token.start[0] for token in tokens if token.type in kinds and token.string[:3] != '"""'}) <= 335
+    assert sum(len(line) > 100 for line in text.splitlines()) <= 25
+    assert next(node.end_lineno for node in ast.parse(text).body if getattr(node, "name", "") == "train") <= 215
+    assert not re.search(r"^(import|from) (re|traceback|threading)\b", text, re.MULTILINE)
 
 
 def test_shared_definitions_are_identical():
@@ -49,5 +57,5 @@ def test_the_readme_shows_the_whole_real_diff():
 
 def test_ddpg_differs_from_td3_only_in_the_algorithm():
     ddpg, td3 = ({line.strip() for line in below_docstring(algorithm)} for algorithm in ("ddpg", "td3"))
-    algorithm = "noise|policy_frequency|next_action =|self.critics =|# eq. (8|10)|exp_name: |import Any|low = "
+    algorithm = 'noise|policy_frequency|next_action =|self.critics =|# eq. (8|10)|import Literal|eval_episodes", low'
     assert [line for line in ddpg ^ td3 if not re.search(algorithm, line)] == []

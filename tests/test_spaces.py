@@ -31,6 +31,7 @@ def test_any_bounded_box_of_actions(script, train, box):
     env_id = register(Spaces, actions=box)
     train(env_id=env_id, exploration_noise=3)
     env = script.Environment(env_id)
+    assert env.action_space == Box(-1, 1, (box.low.size,))
     env.reset()
     low, high = box.low.astype(float), box.high.astype(float)
     for action, expected in (-1, low), (1, high), (0.5, low + 0.75 * (high - low)):
@@ -53,7 +54,9 @@ def test_the_action_range_changes_nothing_inside(script, train, tmp_path):
 @pytest.mark.parametrize(("space", "size"), list(zip(OBSERVATIONS, [5, 10, 4, 6, 1])), ids=str)
 def test_any_observation_that_flattens(script, train, space, size):
     env_id = register(Spaces, observations=space)
-    obs, _ = script.Environment(env_id).reset()
+    env = script.Environment(env_id)
+    obs, _ = env.reset()
+    assert obs in env.observation_space
     assert (obs.shape, obs.dtype) == ((size,), np.float32)
     assert train(env_id=env_id).act(obs).shape == (1,)
 

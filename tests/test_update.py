@@ -66,7 +66,8 @@ def reference_update(args, actor, critics, batch, unit_noise, step):
         raw, actor_inputs = forward(actor.weights, obs)
         _, inputs = forward(critics[0].weights, np.hstack([obs, np.tanh(raw)]))
         slope = backward(critics[0].weights, inputs, np.full((BATCH, 1), -1 / BATCH))[1][:, OBS:]
-        actor.adam(backward(actor.weights, actor_inputs, slope * (1 - np.tanh(raw) ** 2))[0], args.learning_rate)
+        slope = slope * (1 - np.tanh(raw) ** 2) + args.saturation_penalty * 2 * raw / raw.size
+        actor.adam(backward(actor.weights, actor_inputs, slope)[0], args.learning_rate)
         for net in actor, *critics:
             net.target = [args.tau * new + (1 - args.tau) * old for new, old in zip(net.weights, net.target)]
     return loss
@@ -86,7 +87,7 @@ def random_batch():
 @pytest.mark.parametrize("unusual", [False, True])
 def test_consecutive_updates_follow_the_equations(script, unusual):
     settings = {"gamma": 0.8, "tau": 0.3, "learning_rate": 3e-3, "hidden_sizes": (9, 8, 7), "num_critics": 5}
-    settings |= {"policy_noise": 0.7, "noise_clip": 0.9, "policy_frequency": 3}
+    settings |= {"policy_noise": 0.7, "noise_clip": 0.9, "policy_frequency": 3, "saturation_penalty": 0.2}
     settings = {name: value for name, value in settings.items() if unusual and hasattr(script.Args, name)}
     args = script.Args(**{"device": "cpu", "hidden_sizes": (16, 12), **settings})
     torch.manual_seed(0)
@@ -110,6 +111,14 @@ def test_consecutive_updates_follow_the_equations(script, unusual):
     assert actor.steps == 7 // getattr(args, "policy_frequency", 1)
 
 
+@pytest.mark.parametrize(("penalty", "moves"), [(0, False), (1e-5, True)])
+def test_the_penalty_frees_a_saturated_actor(script, penalty, moves):
+    agent = script.Agent(script.Args(device="cpu", hidden_sizes=(8,), saturation_penalty=penalty), OBS, ACTIONS)
+    bias = torch.nn.init.constant_(agent.actor.layers[-1].bias, 30)
+    agent.update(random_batch(), step=2)
+    assert (bias < 30).tolist() == [moves] * ACTIONS
+
+
 def test_critics_start_independent_and_targets_as_copies(script):
     agent = script.Agent(script.Args(device="cpu"), OBS, ACTIONS)
     assert len(agent.critics) == {"ddpg": 1, "td3": 2, "ddpg_mme": 4}[script.Args.exp_name]
@@ -130,10 +139,10 @@ def test_update_stays_on_the_device_and_reads_no_value(script, monkeypatch):
     assert [figure.device.type for figure in figures.values()] == ["meta"] * 3
 
 
-def test_defaults_are_the_papers(script):
+def test_defaults_are_the_papers_but_for_the_penalty(script):
     expected = {"hidden_sizes": (400, 300), "learning_rate": 1e-3, "gamma": 0.99, "tau": 0.005, "batch_size": 100}
     expected |= {"buffer_size": 1e6, "total_timesteps": 1e6, "learning_starts": 1e4, "exploration_noise": 0.1}
-    expected |= {"eval_frequency": 5000, "eval_episodes": 10}
+    expected |= {"eval_frequency": 5000, "eval_episodes": 10, "saturation_penalty": 1e-5}
     if script.Args.exp_name != "ddpg":
         expected |= {"policy_noise": 0.2, "noise_clip": 0.5, "policy_frequency": 2}
     assert {name: getattr(script.Args, name) for name in expected} == expected
