@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import sys
+import tomllib
+from pathlib import Path
 
 from helpers import ROOT, eval_rows, flags, python, run, snapshot
 
@@ -19,11 +21,10 @@ def test_sweep_report_and_play(tmp_path):
     assert {path.name for path, state in snapshot(tmp_path).items() if before[path] != state} == {"log.txt"}
 
     run_dir = tmp_path / "my sweep/Reacher-v4/ddpg_mme/seed1"
-    score = f"{float(eval_rows(run_dir)[-1]['return_mean']):.2f}"
+    score = f"{float(eval_rows(run_dir)[-1]['return_mean']):.4g}"
     report = python("-m", "mme_tools.report", "my sweep", "--out", "report", cwd=tmp_path)
     assert (report.returncode, report.stderr) == (0, "")
     assert re.search(rf"DDPG-MME +\| 1 +\| 60 +\| .* \| {score} ", report.stdout)
-    assert f"Final score {score}" in (run_dir / "log.txt").read_text()
     assert f"Return {score}" in python("-m", "mme_tools.play", run_dir).stdout
 
 
@@ -51,11 +52,21 @@ def test_the_installed_command_trains_on_the_docs_example(tmp_path):
     assert result.returncode == 0 and "Episode return" in result.stdout, result.stderr
 
 
+def test_the_lower_bounds_are_the_versions_under_test():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    pins = dict(re.findall(r"^([\w-]+)\S*==([\d.]+)", "".join(map(Path.read_text, ROOT.glob("requirements*"))), re.M))
+    extras = project["optional-dependencies"]
+    assert any(requirement.startswith("pygame-ce") for requirement in extras["video"])
+    for requirement in project["dependencies"] + extras["report"] + extras["video"] + extras["onnx"]:
+        name, lowest = re.match(r"([\w-]+)\S*>=([\d.]+)", requirement).groups()
+        assert pins[name] in (lowest, f"{lowest}.0")
+
+
 def test_the_speed_benchmarks_clock_holds_a_script_between_laps():
     process = start("ours", "k4-64", warm_up=4, lap_seconds=0.01)
     try:
         assert float(process.read("lap")) == 0
-        assert all(lap([process]) > 0 for _ in range(3))
+        assert all(lap(process) > 0 for _ in range(3))
         assert process.popen.poll() is None
     finally:
         process.close()

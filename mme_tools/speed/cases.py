@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-OURS, OURS_THREADED, OURS_FULL = "ours", "ours, OMP_NUM_THREADS=2", "ours, 1e6 stored"
-SB3, SB3_TUNED, SBX = "Stable-Baselines3", "Stable-Baselines3, tuned", "SBX"
+OURS, OURS_THREADED, SB3, SBX = "ours", "ours, OMP_NUM_THREADS=2", "Stable-Baselines3", "SBX"
+RANDOM_STEPS = 10_000
 
 
 @dataclass(frozen=True)
@@ -13,8 +13,6 @@ class Case:
     hidden_sizes: tuple[int, ...] = (400, 300)
     batch_size: int = 100
     cores: int = 1
-    copies: int = 1  # runs side by side on those cores
-    random_steps: int = 10_000
     contenders: tuple[str, ...] = (OURS, SB3, SBX)
 
     @property
@@ -24,8 +22,8 @@ class Case:
 
 CASES = {
     "ddpg": Case(1),
-    "td3": Case(2, contenders=(OURS, SB3, SB3_TUNED, SBX)),
-    "k4": Case(4, contenders=(OURS, SB3, SB3_TUNED, SBX)),
+    "td3": Case(2),
+    "k4": Case(4),
     "k10": Case(10),
     "k4-pendulum": Case(4, env_id="InvertedPendulum-v4"),
     "k4-humanoid": Case(4, env_id="Humanoid-v4"),
@@ -33,6 +31,4 @@ CASES = {
     "k4-256": Case(4, hidden_sizes=(256, 256), batch_size=256),
     "td3-two-cores": Case(2, cores=2, contenders=(OURS, OURS_THREADED, SB3, SBX)),
     "k4-two-cores": Case(4, cores=2, contenders=(OURS, OURS_THREADED, SB3, SBX)),
-    "td3-side-by-side": Case(2, cores=2, copies=2),
-    "td3-full-buffer": Case(2, random_steps=100_000, contenders=(OURS, OURS_FULL)),
 }

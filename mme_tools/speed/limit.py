@@ -7,6 +7,7 @@ import timeit
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+import td3_continuous as td3
 from mme_tools.speed.cases import CASES, Case
 
 
@@ -24,11 +25,11 @@ def flop_per_step(case: Case) -> float:
 
 
 def sgemm_rate() -> float:
-    """FLOP per second at its best, on large square matrices."""
+    """FLOP per second at its best: on large square matrices, through the library that the scripts choose."""
     matrix = torch.rand(1500, 1500)
-    return 2 * 1500**3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=10))
+    with td3.prepare_process(td3.Args()):
+        return 2 * 1500**3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=30))
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
     print("result", flop_per_step(CASES[sys.argv[1]]), sgemm_rate())

@@ -7,9 +7,8 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import torch
 
-from mme_tools.speed.cases import CASES, SB3_TUNED, SBX, Case
+from mme_tools.speed.cases import CASES, RANDOM_STEPS, SBX, Case
 from mme_tools.speed.clock import ENV_ID
 
 
@@ -17,19 +16,15 @@ def make_peer(contender: str, case: Case, env: gym.Env) -> Any:
     from stable_baselines3.common.noise import NormalActionNoise
 
     library = importlib.import_module("sbx" if contender == SBX else "stable_baselines3")
-    policy_kwargs: dict[str, Any] = {"net_arch": list(case.hidden_sizes), "n_critics": case.critics}
-    if contender == SB3_TUNED:  # with the two switches that our scripts turn on
-        torch.set_flush_denormal(True)
-        policy_kwargs["optimizer_kwargs"] = {"fused": True}
     action_size = gym.spaces.flatdim(env.action_space)
     return (library.DDPG if case.critics == 1 else library.TD3)(
         "MlpPolicy",
         env,
         learning_rate=1e-3,
-        learning_starts=case.random_steps,
+        learning_starts=RANDOM_STEPS,
         batch_size=case.batch_size,
         action_noise=NormalActionNoise(np.zeros(action_size), np.full(action_size, 0.1)),
-        policy_kwargs=policy_kwargs,
+        policy_kwargs={"net_arch": list(case.hidden_sizes), "n_critics": case.critics},
         seed=1,
         device="cpu",
     )
