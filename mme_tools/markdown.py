@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from tabulate import tabulate
+
 
 def escape(text: object) -> str:
     """Keeps a user's text from being read as markup. Brackets are harmless unless they make a link."""
@@ -11,6 +13,4 @@ def escape(text: object) -> str:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     cells = [[escape(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
+    return tabulate(cells, headers="firstrow", tablefmt="github", disable_numparse=True)

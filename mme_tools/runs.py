@@ -6,9 +6,17 @@ import math
 from pathlib import Path
 from typing import Any
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)
 COLUMNS = ("step", "return_mean", "return_std", "q_estimate", "q_true")
-REQUIRED_SETTINGS = {"algorithm": str, "env_id": str, "seed": int, "total_timesteps": int, "eval_frequency": int}
+REQUIRED_SETTINGS: dict[str, Any] = {
+    "algorithm": str,
+    "env_id": str,
+    "seed": int,
+    "total_timesteps": int,
+    "eval_frequency": int,
+    "saturation_penalty": int | float,
+    "versions": dict,
+}
 
 
 def read_text(path: Path) -> str:
@@ -25,8 +33,10 @@ def read_config(run_dir: Path) -> dict[str, Any]:
         config = json.loads(read_text(run_dir / "config.json"))
     except json.JSONDecodeError as error:
         raise ValueError(f"config.json is not JSON: {error}")
-    if not isinstance(config, dict) or config.get("format_version") != FORMAT_VERSION:
-        raise ValueError(f"config.json does not have format_version {FORMAT_VERSION}, which this release reads")
+    if not isinstance(config, dict) or config.get("format_version") not in FORMAT_VERSIONS:
+        raise ValueError(f"config.json does not have a format_version that this release reads: {FORMAT_VERSIONS}")
+    config.setdefault("saturation_penalty", 0.0)  # format 1 had none
+    config.setdefault("versions", {})
     for name, kind in REQUIRED_SETTINGS.items():
         if not isinstance(config.get(name), kind):
             raise ValueError(f"config.json has no valid {name}")

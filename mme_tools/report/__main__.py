@@ -16,7 +16,7 @@ def report(directories: list[Path], /, out: Path = Path("runs/report")) -> None:
         directories: where to look for runs, at any depth
         out: where to write
     """
-    require("report", "matplotlib", "scipy")
+    require("report", "matplotlib", "scipy", "tabulate")
     from mme_tools.report import plots, tables
 
     if not directories:
@@ -45,4 +45,5 @@ def report(directories: list[Path], /, out: Path = Path("runs/report")) -> None:
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     tyro.cli(report)

@@ -58,18 +58,38 @@ def read_finished_run(path: Path) -> Run:
 def settings_of(config: dict[str, Any]) -> dict[str, Any]:
     settings = {name: value for name, value in config.items() if name not in NOT_SETTINGS}
     settings["env_kwargs"] = json.dumps(json.loads(str(config.get("env_kwargs", "{}"))), sort_keys=True)
+    settings["saturation_penalty"] = float(settings["saturation_penalty"])
     if settings.get("exp_name") == config["algorithm"]:
         settings["exp_name"] = ""  # the default says no more than the algorithm does
     return settings
 
 
+def find_run_dirs(directories: list[Path]) -> tuple[list[Path], list[str]]:
+    """Follows links, and counts a directory once however it is reached. Notes what it can't enter."""
+    found, notes, seen = [], [], set()
+
+    def note(error: OSError) -> None:
+        notes.append(f"Left out {error.filename}: {error.strerror}")
+
+    for top in directories:
+        for folder, subfolders, files in top.walk(on_error=note, follow_symlinks=True):
+            if folder.resolve() in seen:
+                subfolders.clear()
+                continue
+            seen.add(folder.resolve())
+            subfolders.sort()
+            if "config.json" in files or "eval.csv" in files:
+                found.append(folder)
+            else:
+                notes += [f"Left out {folder / name}: a broken link" for name in files if not (folder / name).exists()]
+    return sorted(found), notes
+
+
 def find_groups(directories: list[Path]) -> tuple[list[Group], list[str]]:
     """The groups below the directories, and a note on each run that is left out."""
-    files = [file for top in directories for name in ("config.json", "eval.csv") for file in top.rglob(name)]
-    paths = {file.parent.resolve(): file.parent for file in files}  # overlapping directories count once
+    paths, notes = find_run_dirs(directories)
     groups: dict[str, Group] = {}
-    notes = []
-    for path in sorted(paths.values()):
+    for path in paths:
         try:
             run = read_finished_run(path)
             settings = settings_of(run.config)
@@ -87,10 +107,19 @@ def find_groups(directories: list[Path]) -> tuple[list[Group], list[str]]:
         by_task[group.task].append(group)
     for siblings in by_task.values():
         label(siblings)
-        for group in siblings:
-            if len({str(run.config.get("versions")) for run in group.runs.values()}) > 1:
-                notes.append(f"The seeds of {group.label} on {group.task} ran on different library versions")
+        notes += [note for group in siblings for note in version_notes(group)]
     return [group for siblings in by_task.values() for group in siblings], notes
+
+
+def version_notes(group: Group) -> list[str]:
+    scripts, libraries = set(), set()
+    for run in group.runs.values():
+        versions = dict(run.config["versions"])
+        scripts.add(versions.pop("script", None))
+        libraries.add(str(versions))
+    causes = {"versions of the script": scripts, "library versions": libraries}
+    seeds = f"The seeds of {group.label} on {group.task}"
+    return [f"{seeds} ran on different {cause}" for cause, values in causes.items() if len(values) > 1]
 
 
 def sort_key(group: Group) -> tuple[Any, ...]:

@@ -11,15 +11,24 @@ def final(curves: np.ndarray) -> np.ndarray:
     return curves[:, -np.clip(curves.shape[1] // 10, 1, 10) :].mean(axis=1)
 
 
+def interquartile_mean(scores: np.ndarray) -> float:
+    """The mean without the lowest and the highest quarter, rounded down to whole seeds."""
+    return stats.trim_mean(scores, 0.25)
+
+
 def spread(values: np.ndarray) -> np.ndarray:
     """The sample standard deviation across seeds."""
     return values.std(axis=0, ddof=1) if len(values) > 1 else np.full(values.shape[1:], math.nan)
 
 
+def at_peak(curves: np.ndarray) -> np.ndarray:
+    """Each seed's value where the mean curve is highest."""
+    return curves[:, curves.mean(axis=0).argmax()]
+
+
 def max_average(curves: np.ndarray) -> tuple[float, float]:
     """The paper's score: the peak of the mean curve, and the spread there."""
-    at_peak = curves[:, curves.mean(axis=0).argmax()]
-    return at_peak.mean(), float(spread(at_peak))
+    return at_peak(curves).mean(), float(spread(at_peak(curves)))
 
 
 def interval(scores: np.ndarray) -> tuple[float, float]:

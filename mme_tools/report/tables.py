@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from mme_tools.digits import rounded
 from mme_tools.markdown import escape, table
 from mme_tools.report import scores
 from mme_tools.report.groups import Group
@@ -19,6 +20,7 @@ PAPER = {  # Table 1 of Li et al. (2022): max average return and its ±, 10 seed
     "Reacher": {"ddpg_mme": (-3.65, 0.51), "ddpg": (-6.62, 2.27), "td3": (-4.17, 0.57)},
     "HalfCheetah": {"ddpg_mme": (11065.41, 382.00), "ddpg": (8070.43, 642.93), "td3": (9842.387, 1013.92)},
 }
+ALL_PAIRS_UP_TO = 20  # groups on one task; beyond that, the pairs would outgrow the runs
 Q_CAVEAT = (
     "Two things besides the target rule lower the estimate. Values spread through the target networks slowly (at the "
     "default settings, with a time constant of 40,000 updates, or 20,000 for DDPG), and TD3's and DDPG-MME's critics "
@@ -38,19 +40,26 @@ def score_rows(groups: list[Group]) -> Rows:
             row[name], (row[f"{name}_low"], row[f"{name}_high"]) = by_seed.mean(), scores.interval(by_seed)
         published = PAPER.get(re.sub(r"-v\d+$", "", group.task), {})
         row["paper"], row["paper_std"] = published.get(group.algorithm, (math.nan, math.nan))
+        row["final_iqm"] = scores.interquartile_mean(scores.final(returns))
         rows.append(row)
     return rows
 
 
 def comparison_rows(groups: list[Group]) -> Rows:
     rows = []
-    finals = [(group, scores.final(group.column("return_mean"))) for group in groups]
-    for (second, b), (first, a) in itertools.combinations(finals, 2):
-        if first.task == second.task:
+    for task, siblings in itertools.groupby(groups, lambda group: group.task):
+        finals = {group.label: scores.final(group.column("return_mean")) for group in siblings}
+        if len(finals) <= ALL_PAIRS_UP_TO:
+            pairs = list(itertools.combinations(finals, 2))
+        else:
+            best = max(finals, key=lambda label: finals[label].mean())
+            pairs = [(label, best) for label in finals if label != best]
+        for second, first in pairs:
+            a, b = finals[first], finals[second]
             low, high = scores.difference_interval(a, b)
-            row = {"task": first.task, "a": first.label, "b": second.label, "difference": a.mean() - b.mean()}
+            row = {"task": task, "a": first, "b": second, "difference": a.mean() - b.mean()}
             row |= {"difference_low": low, "difference_high": high, "win_probability": scores.win_probability(a, b)}
-            rows.append(row | {"ahead": first.label if low > 0 else second.label if high < 0 else "can't tell"})
+            rows.append(row | {"ahead": first if low > 0 else second if high < 0 else "can't tell"})
     return rows
 
 
@@ -75,32 +84,32 @@ def write_csv(path: Path, rows: Rows) -> None:
 def figure(row: dict[str, Any], name: str) -> str:
     """A row's figure, followed by its standard deviation or interval if it has one."""
     std, low, high = (row.get(f"{name}_{suffix}", math.nan) for suffix in ("std", "low", "high"))
-    text = "" if math.isnan(row[name]) else f"{row[name]:.2f}"
-    return (
-        text + ("" if math.isnan(std) else f" ± {std:.2f}") + ("" if math.isnan(low) else f" [{low:.2f}, {high:.2f}]")
-    )
+    text = "" if math.isnan(row[name]) else rounded(row[name])
+    text += "" if math.isnan(std) else f" ± {rounded(std)}"
+    return text + ("" if math.isnan(low) else f" [{rounded(low)}, {rounded(high)}]")
 
 
 def markdown(summary: Rows, comparisons: Rows, seeds: Rows, notes: list[str]) -> str:
     sections = [
         "## Scores",
         table(
-            ["task", "algorithm", "seeds", "steps", "max average", "final", "paper's max average"],
+            ["task", "algorithm", "seeds", "steps", "max average", "final", "final IQM", "paper's max average"],
             [
                 [row["task"], row["algorithm"], row["seeds"], f"{row['steps']:,}"]
-                + [figure(row, name) for name in ("max_average", "final", "paper")]
+                + [figure(row, name) for name in ("max_average", "final", "final_iqm", "paper")]
                 for row in summary
             ],
         ),
         "Max average: the peak of the mean curve, ± the standard deviation across seeds there. Final: the mean of the "
-        "last tenth of each seed's evaluations (1 to 10 of them), with the 95% t-interval across seeds. The paper's "
+        "last tenth of each seed's evaluations (1 to 10 of them), with the 95% t-interval across seeds. IQM: the "
+        "interquartile mean, which leaves out the lowest and the highest quarter of the seeds. The paper's "
         "figures are for 10 seeds of 1,000,000 steps on the -v2 tasks.",
     ]
     if comparisons:
         sections += [
             "## Differences in the final score",
             table(
-                ["task", "A", "B", "A − B", "P(A beats B)", "ahead"],
+                ["task", "A", "B", "A - B", "P(A beats B)", "ahead"],
                 [
                     [row["task"], row["a"], row["b"], figure(row, "difference"), figure(row, "win_probability")]
                     + [row["ahead"]]
@@ -108,14 +117,15 @@ def markdown(summary: Rows, comparisons: Rows, seeds: Rows, notes: list[str]) ->
                 ],
             ),
             "Intervals are Welch's at 95%, not corrected for the number of comparisons. P(A beats B) is the share of "
-            "all pairs of runs in which A's scores more; a tie counts half.",
+            "all pairs of runs in which A's scores more; a tie counts half. On a task with more than "
+            f"{ALL_PAIRS_UP_TO} rows of scores, each is compared only with the highest, which that choice flatters.",
         ]
     sections += [
         "## Each seed's final score",
         table(
             ["task", "algorithm", "seed: score"],
             [
-                [*names, "; ".join(f"{row['seed']}: {row['final']:.2f}" for row in rows)]
+                [*names, "; ".join(f"{row['seed']}: {rounded(row['final'])}" for row in rows)]
                 for names, rows in itertools.groupby(seeds, lambda row: (row["task"], row["algorithm"]))
             ],
         ),
