@@ -1,76 +1,90 @@
-"""Reload a run's actor: repeat its last evaluation, record it, or export it."""
+"""Reload a run's actor: score it, watch it, record it, or export it."""
 
-import dataclasses
-import importlib
-import json
 import math
 import sys
+import warnings
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 import torch
 import tyro
 
-from mme_tools import video as recording
+from mme_tools import rendering
+from mme_tools.digits import rounded
 from mme_tools.export import export_onnx
 from mme_tools.extras import require
-from mme_tools.runs import read_config, read_evaluations
+from mme_tools.imports import no_imports_from
+from mme_tools.policy import load_policy
+from mme_tools.runs import read_evaluations
 
 
-def load(run_dir: Path, **env_kwargs: Any) -> tuple[ModuleType, Any, Any]:
-    """The run's script, an agent on the CPU whose actor is the trained one, and the run's environment."""
-    config = read_config(run_dir)
-    module = f"{config['algorithm']}_continuous"
-    try:
-        script = importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise ValueError(f"it needs {module}.py in the working directory ({error})")
-    settings = {field.name: config[field.name] for field in dataclasses.fields(script.Args) if field.name in config}
-    args = script.Args(**settings | {"device": "cpu"})
-    env = script.Environment(args.env_id, json.dumps(json.loads(args.env_kwargs) | env_kwargs))
-    agent = script.Agent(args, env.obs_size, env.action_size)
-    with script.refuse_errors(f"Can't load {run_dir / 'actor.pt'}, which is damaged, gone or another network's"):
-        agent.actor.load_state_dict(torch.load(run_dir / "actor.pt", map_location="cpu", weights_only=True))
-    return script, agent, env
+def compare(mean: float, rows: dict[int, dict[str, float]], best: bool) -> str:
+    step = max(rows, key=lambda step: rows[step]["return_mean"] if best else step)
+    recorded, which = rows[step]["return_mean"], "best" if best else "last"
+    if math.isclose(mean, recorded, rel_tol=1e-9):
+        return f"That is the same as the run's {which} evaluation, at step {step}"
+    return f"The run's {which} evaluation gave {rounded(recorded)}. Another processor or library version can cause that"
 
 
-def play(run_dir: Path, /, video: Path | None = None, onnx: Path | None = None) -> None:
-    """Repeat a run's last evaluation with its saved actor.
+def prepare_process() -> None:
+    """As in training, so that the bits are the same, and the same two warnings are hidden."""
+    import mujoco  # only now, since it picks its renderer on import
+
+    torch.set_flush_denormal(True)
+    torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", ".*(is out of date|settotalmass)")
+    mujoco.set_mju_user_warning(warnings.warn)
+
+
+def play(
+    run_dir: Path,
+    /,
+    video: Path | None = None,
+    onnx: Path | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    best: bool = False,
+    watch: bool = False,
+) -> None:
+    """Score a run's saved actor. With no option, this repeats the run's last evaluation.
 
     Args:
         run_dir: the run's directory
         video: record the first episode to this .mp4 or .gif file
         onnx: export the policy, from flat observations to the task's own actions, to this file
+        episodes: how many to play; by default, as many as in the run's evaluations
+        seed: picks the episodes; any but the run's own gives episodes that no evaluation saw
+        best: take the actor of the best evaluation, not the last
+        watch: show the episodes in a window
     """
+    if (episodes is not None and not 1 <= episodes <= 10**6) or (seed or 0) < 0:
+        sys.exit("--episodes must be between 1 and 1,000,000, and --seed at least 0")
     for path in filter(None, (video, onnx)):
         if path.is_dir() or not path.parent.is_dir():
             sys.exit(f"Can't write {path}: it must name a file in a directory that exists")
     if onnx:
         require("onnx", "onnx", "onnxscript", "onnxruntime")
-    if video:
-        recording.prepare(video)
-    torch.set_flush_denormal(True)  # both as in training, so that the bits are the same
-    torch.set_num_threads(1)
+    if video or watch:
+        rendering.prepare(video, watch)
+    prepare_process()
+
     try:
         rows = read_evaluations(run_dir) if (run_dir / "eval.csv").exists() else {}
-        script, agent, env = load(run_dir, **({"render_mode": "rgb_array"} if video else {}))
+        policy = load_policy(run_dir, best)
+        policy.args.eval_episodes = episodes or policy.args.eval_episodes
+        policy.args.seed = policy.args.seed if seed is None else seed
+        env = policy.make_env(render_mode="rgb_array") if video or watch else policy.make_env()
     except ValueError as error:
         sys.exit(f"Can't play {run_dir}: {error}")
 
-    if video:
-        env.env = recording.Recorder(env.env, video)
-    with env:
-        mean, std, *_ = script.evaluate(agent, env)  # the Q figures mean nothing: the critics are not reloaded
-    print(f"Return {mean:.2f} +- {std:.2f} over {agent.args.eval_episodes} episode(s)")
-    if rows:
-        recorded = rows[max(rows)]["return_mean"]
-        if math.isclose(mean, recorded, rel_tol=1e-9):
-            print(f"That is the same as the run's last evaluation, at step {max(rows)}")
-        else:
-            print(f"The run's last evaluation gave {recorded:.2f}. Another processor or library version can cause that")
+    with env, no_imports_from(run_dir):
+        if video or watch:
+            env.env = rendering.show(env.env, video, watch)
+        mean, std, *_ = policy.script.evaluate(policy.agent, env)  # the critics are untrained, so Q means nothing
+    print(f"Return {rounded(mean)} +- {rounded(std)} over {policy.args.eval_episodes} episode(s)")
+    if rows and episodes is None and seed is None:
+        print(compare(mean, rows, best))
     if onnx:
-        export_onnx(agent.actor, env, onnx)
+        export_onnx(policy, onnx)
     for path in filter(None, (video, onnx)):
         print(f"Wrote {path}")
 
