@@ -48,61 +48,97 @@ for flag in "$@"; do
 done
 
 set -f # the lists are split at spaces, but never matched against file names
-dirs=() commands=()
-for seed in $seeds; do # outermost, so that a partial sweep is balanced
-  [[ $seed =~ ^[0-9]+$ ]] || die "--seeds takes whole numbers with spaces between them, not $seed"
-  for env in $envs; do
-    for algo in $algos; do
-      [ -f "$here/${algo}_continuous.py" ] || die "unknown algorithm $algo: there is no ${algo}_continuous.py"
-      dir=$out/${env//[^[:alnum:]._-]/-}/$algo/seed$seed
-      printf -v command '%q ' env OMP_NUM_THREADS=1 "$python" "$here/${algo}_continuous.py" \
-        --env-id "$env" --seed "$seed" --run-dir "$dir" "$@"
-      dirs+=("$dir") commands+=("${command% }")
-    done
-  done
+distinct() { printf '%s\n' "$@" | awk '!seen[$0]++'; }
+seed_list=() env_list=() algo_list=() folders=() flags=("$@")
+for seed in $seeds; do
+  [[ $seed =~ ^[0-9]{1,18}$ ]] || die "--seeds takes whole numbers with spaces between them, not $seed"
+  seed_list+=($((10#$seed)))
 done
+# shellcheck disable=SC2086,SC2207 # splitting is meant
+seed_list=($(distinct "${seed_list[@]}")) env_list=($(distinct $envs)) algo_list=($(distinct $algos))
+for algo in "${algo_list[@]}"; do
+  [ -f "$here/${algo}_continuous.py" ] || die "unknown algorithm $algo: there is no ${algo}_continuous.py"
+done
+for env in "${env_list[@]}"; do
+  folder=${env//[^[:alnum:]._-]/-}
+  [[ " ${folders[*]} " != *" $folder "* ]] || die "two tasks would share the directory $folder"
+  folders+=("$folder")
+done
+jobs=$((${#seed_list[@]} * ${#env_list[@]} * ${#algo_list[@]}))
 
-job() { # the shell text that becomes job $1
-  printf 'mkdir -p %q && exec %s >>%q 2>&1' "${dirs[$1]}" "${commands[$1]}" "${dirs[$1]}/log.txt"
+describe() { # sets dir and command for job $1. Seeds are outermost, so that a partial sweep is balanced
+  local algo=${algo_list[$1 % ${#algo_list[@]}]}
+  local task=$(($1 / ${#algo_list[@]} % ${#env_list[@]}))
+  local seed=${seed_list[$1 / ${#algo_list[@]} / ${#env_list[@]}]}
+  dir=$out/${folders[task]}/$algo/seed$seed
+  command=(env OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 "$python" "$here/${algo}_continuous.py"
+    --env-id "${env_list[task]}" --seed "$seed" --run-dir "$dir" "${flags[@]}")
+}
+
+become_job() { # the one last described
+  mkdir -p -- "$dir" && exec "${command[@]}" >>"$dir/log.txt" 2>&1
+}
+
+is_finished() { # by the run's own account, since a script may exit 0 without having trained
+  grep -Eqs '"finished_at": [1-9]' "$dir/config.json"
 }
 
 if [ -n "$dry_run" ]; then
-  printf '%s\n' "${commands[@]}"
+  for ((job = 0; job < jobs; job++)); do
+    describe $job
+    printf -v line '%q ' "${command[@]}"
+    printf '%s\n' "${line% }"
+  done
   exit
 fi
 
-mkdir -p "$out" || exit
 if [ -n "$slurm" ]; then
   command -v sbatch >/dev/null || die "--slurm needs sbatch, which is not on the PATH"
+  most=$(scontrol show config 2>/dev/null | awk '$1 == "MaxArraySize" { print $3 }')
+  [ $jobs -le "${most:=1001}" ] || die "$jobs jobs exceed Slurm's MaxArraySize of $most; submit fewer seeds at a time"
+  mkdir -p "$out" || exit
   {
     printf '#!/usr/bin/env bash\ncd %q || exit\n' "$PWD"
-    for i in "${!dirs[@]}"; do
-      printf '%s\n' "if [ \$SLURM_ARRAY_TASK_ID = $i ]; then $(job "$i"); fi"
-    done
-  } | sbatch --job-name ddpg-mme --array "0-$((${#dirs[@]} - 1))${workers:+%$workers}" --cpus-per-task 1 \
+    declare -p here python out seed_list env_list algo_list folders flags
+    declare -f describe become_job is_finished
+    # shellcheck disable=SC2016 # the job expands it
+    echo 'describe "$SLURM_ARRAY_TASK_ID" && (become_job) && is_finished'
+  } | sbatch --job-name ddpg-mme --array "0-$((jobs - 1))${workers:+%$workers}" --cpus-per-task 1 \
     --requeue --chdir "$out" --open-mode append
   exit
 fi
 
-workers=${workers:-$(nproc 2>/dev/null || sysctl -n hw.ncpu)}
-pids=() failures=() started=0 ended=0
+mkdir -p "$out" || exit
+workers=${workers:-$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc 2>/dev/null || sysctl -n hw.ncpu)}
+gpus=${CUDA_VISIBLE_DEVICES-$(nvidia-smi --query-gpu=uuid --format=csv,noheader 2>/dev/null | grep ^GPU)}
+[[ ${flags[*]} != *cuda:* ]] || gpus="" # the user has picked one
+# shellcheck disable=SC2206 # splitting is meant
+gpu_list=(${gpus//,/ })
+
+pids=() job_of=() failures=() started=0 ended=0 # a worker has one job at a time, and keeps to one GPU
 trap 'kill "${pids[@]}" 2>/dev/null; wait; echo "Stopped. The same command goes on from here." >&2; exit 130' INT TERM HUP
-while [ $ended -lt ${#dirs[@]} ]; do
-  while [ $started -lt ${#dirs[@]} ] && [ ${#pids[@]} -lt "$workers" ]; do
-    printf 'started %s\n' "${dirs[started]}"
-    eval "$(job $started)" &
-    pids[started++]=$!
+while [ $ended -lt $jobs ]; do
+  for ((worker = 0; worker < workers && started < jobs; worker++)); do
+    [ -z "${pids[worker]}" ] || continue
+    describe $started
+    printf 'started %s\n' "$dir"
+    (
+      [ ${#gpu_list[@]} -lt 2 ] || export CUDA_VISIBLE_DEVICES=${gpu_list[worker % ${#gpu_list[@]}]}
+      become_job
+    ) &
+    pids[worker]=$! job_of[worker]=$((started++))
   done
   sleep 0.2
-  for i in "${!pids[@]}"; do
-    kill -0 "${pids[i]}" 2>/dev/null && continue
+  for worker in "${!pids[@]}"; do
+    kill -0 "${pids[worker]}" 2>/dev/null && continue
+    describe "${job_of[worker]}"
     result=finished
-    wait "${pids[i]}" || result=FAILED failures+=("${dirs[i]}/log.txt")
-    unset 'pids[i]'
-    printf '[%d/%d] %s %s\n' $((++ended)) ${#dirs[@]} "$result" "${dirs[i]}"
+    { wait "${pids[worker]}" && is_finished; } || result=FAILED failures+=("$dir/log.txt")
+    unset 'pids[worker]'
+    printf '[%d/%d] %s %s\n' $((++ended)) $jobs "$result" "$dir"
   done
 done
 if [ ${#failures[@]} -gt 0 ]; then
-  printf '%s\n' "${#failures[@]} of ${#dirs[@]} jobs failed. Their logs:" "${failures[@]}" >&2
+  printf '%s\n' "${#failures[@]} of $jobs jobs failed. Their logs:" "${failures[@]}" >&2
   exit 1
 fi

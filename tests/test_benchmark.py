@@ -22,7 +22,19 @@ def program(path, body):
 @pytest.fixture
 def options(tmp_path):
     """Options for subprocess that make each job run some shell code. In it, $5 is the seed."""
-    return lambda body: {"cwd": tmp_path, "env": os.environ | {"PYTHON": program(tmp_path / "a python", body)}}
+
+    def make(body, finishes=True, **variables):
+        finish = """echo '{"finished_at": 5}' >"$7/config.json"\n""" if finishes else ""
+        variables["PYTHON"] = program(tmp_path / "a python", finish + body)
+        variables["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+        inherited = {name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"}
+        return {"cwd": tmp_path, "env": inherited | variables}
+
+    return make
+
+
+def logs(tmp_path):
+    return [path.read_text().strip() for path in sorted(tmp_path.rglob("log.txt"))]
 
 
 def test_the_default_is_the_papers_experiment_with_seeds_outermost(tmp_path):
@@ -40,7 +52,7 @@ def test_the_default_is_the_papers_experiment_with_seeds_outermost(tmp_path):
 def test_text_stays_text(options, tmp_path, slurm):
     settings = options('printf "%s\\n" "$OMP_NUM_THREADS" "${@:2}"')
     program(tmp_path / "sbatch", 'echo "$@"; job=$(cat); cd /; SLURM_ARRAY_TASK_ID=1 bash -c "$job"')
-    settings["env"]["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+    program(tmp_path / "scontrol", "")
     sweep = ["--envs", "m:lab/A-v0", "--algos", "td3", "--seeds", "3 7", "--workers", "5", "--out", AWKWARD]
     result = run(BENCHMARK, *sweep, *slurm, "--", "--exp-name", AWKWARD, **settings)
     assert result.returncode == 0 and ("--array 0-1%5" if slurm else "[2/2] finished") in result.stdout
@@ -55,6 +67,50 @@ def test_failed_and_killed_jobs_are_listed_and_stop_no_others(options):
     result = run(BENCHMARK, "--envs", "A", "--algos", "td3", "--seeds", "1 2 3", "--workers", "1", **settings)
     assert result.returncode == 1 and "[3/3] finished" in result.stdout
     assert result.stderr.splitlines()[-2:] == [f"runs/benchmark/A/td3/seed{seed}/log.txt" for seed in (1, 2)]
+
+
+def test_a_job_that_did_not_train_has_failed(options):
+    result = run(BENCHMARK, "--envs", "A", "--algos", "td3", "--seeds", "1", **options("", finishes=False))
+    assert result.returncode == 1 and "[1/1] FAILED" in result.stdout
+
+
+def test_what_is_given_twice_runs_once():
+    result = run(BENCHMARK, "--envs", "A B A", "--algos", "td3 td3", "--seeds", "8 08 8", "--dry-run")
+    assert [line.split("benchmark/")[-1] for line in result.stdout.splitlines()] == ["A/td3/seed8", "B/td3/seed8"]
+
+
+def test_the_users_thread_settings_change_neither_the_workers_nor_the_jobs(options, tmp_path):
+    program(tmp_path / "nproc", 'echo "${OMP_NUM_THREADS:-3}"')  # as the real one does
+    settings = options("echo $OMP_NUM_THREADS $MKL_NUM_THREADS", OMP_NUM_THREADS="1", MKL_NUM_THREADS="8")
+    result = run(BENCHMARK, "--envs", "A", "--seeds", "1", **settings)
+    assert [line[:7] for line in result.stdout.splitlines()[:3]] == ["started"] * 3
+    assert logs(tmp_path) == ["1 1"] * 3
+
+
+@pytest.mark.parametrize(
+    ("variables", "flags", "expected"),
+    [
+        ({}, [], ["GPU-a", "GPU-b", "GPU-a"]),
+        ({"CUDA_VISIBLE_DEVICES": "5,3"}, [], ["5", "3", "5"]),
+        ({"CUDA_VISIBLE_DEVICES": ""}, [], [""] * 3),
+        ({}, ["--device", "cuda:1"], ["all"] * 3),
+    ],
+)
+def test_workers_are_spread_over_the_gpus(options, tmp_path, variables, flags, expected):
+    program(tmp_path / "nvidia-smi", "echo GPU-a; echo GPU-b")
+    settings = options("echo ${CUDA_VISIBLE_DEVICES-all}", **variables)
+    run(BENCHMARK, "--envs", "A", "--algos", "td3", "--seeds", "1 2 3", "--workers", "3", "--", *flags, **settings)
+    assert logs(tmp_path) == expected
+
+
+def test_slurms_script_does_not_grow_with_the_jobs_and_the_array_has_a_limit(options, tmp_path):
+    program(tmp_path / "sbatch", "wc -c")
+    program(tmp_path / "scontrol", "echo 'MaxArraySize            = 1200'")
+    few, many, too_many = (
+        run(BENCHMARK, "--slurm", "--seeds", " ".join(map(str, range(seeds))), **options("")) for seeds in (1, 100, 101)
+    )
+    assert int(many.stdout) - int(few.stdout) < 1200
+    assert too_many.returncode == 2 and "1212 jobs exceed Slurm's MaxArraySize of 1200" in too_many.stderr
 
 
 def test_workers_limit_the_jobs_and_ctrl_c_leaves_none(options, tmp_path):
