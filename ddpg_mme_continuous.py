@@ -133,7 +133,7 @@ class Agent(nn.Module):
 
     @torch.inference_mode()
     def act(self, obs: np.ndarray, explore: bool = False) -> np.ndarray:
-        action = self.actor(torch.tensor(obs[None]).float().to(self.args.device)).cpu().numpy()[0]
+        action = self.actor(torch.as_tensor(obs[None], dtype=torch.float32, device=self.args.device)).cpu().numpy()[0]
         if explore:
             action += self.args.exploration_noise * torch.randn(len(action)).numpy()
         return action.clip(-1, 1)
@@ -151,7 +151,7 @@ class Agent(nn.Module):
 
         q = torch.stack([critic(obs, action) for critic in self.critics])  # (critics, batch)
         critic_loss = (q - y).square().mean(dim=1).sum()  # line 10
-        self.critic_optimizer.zero_grad()
+        self.critics.zero_grad()
         critic_loss.backward()
         self.critic_optimizer.step()
         losses = {"qf1_values": q.detach()[0], "qf_loss": critic_loss.detach()}
@@ -160,9 +160,9 @@ class Agent(nn.Module):
             pre_tanh = self.actor.layers(obs)
             actor_loss = -self.critics[0](obs, pre_tanh.tanh()).mean()  # line 12, eq. 13
             penalty = args.saturation_penalty * pre_tanh.square().mean()  # not in the paper
-            self.actor_optimizer.zero_grad()
-            # Naming the inputs spares the gradient of the critic's weights.
-            (actor_loss + penalty).backward(inputs=list(self.actor.parameters()))
+            self.actor.zero_grad()
+            # Naming the weights that will move spares the gradient of the critic's weights.
+            (actor_loss + penalty).backward(inputs=self.actor_optimizer.param_groups[0]["params"])
             self.actor_optimizer.step()
             losses["actor_loss"] = actor_loss.detach()
             with torch.no_grad():  # line 13, eq. 14: target = tau * weight + (1 - tau) * target
