@@ -1,12 +1,19 @@
-"""Draws the lesson's figure: simulated errors, sent through the scripts' own target_value."""
+"""Draws the theorems: simulated errors, sent through the scripts' own target_value.
 
+Run: python examples/theorems.py
+"""
+
+import sys
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 import torch
+import tyro
 from matplotlib.figure import Figure
 from torch import Tensor
+
+sys.path.append(str(Path(__file__).parents[1]))  # the checkout
 
 import ddpg_continuous as ddpg
 import ddpg_mme_continuous as mme
@@ -32,14 +39,14 @@ def errors(critics: int, correlation: float) -> Tensor:
 
 
 @matplotlib.rc_context(THEME)
-def plot_theorems(path: Path) -> None:
+def plot_theorems(path: Path = Path("theorems.png")) -> None:
     torch.manual_seed(0)
     figure = Figure(figsize=(11, 3), layout="constrained")
     density, means, variances = figure.subplots(1, 3)
     simulated, rho = np.linspace(0, 1, 11), np.linspace(0, 1, 500)
     styles: Styles = {}
     for label, script, critics, dashes, mean, variance in RULES:
-        style = styles[label] = {"color": COLOURS[script.Args.exp_name], "linestyle": dashes, "linewidth": 1.3}
+        style = styles[label] = {"color": COLOURS[script.ALGORITHM], "linestyle": dashes, "linewidth": 1.3}
         values = np.array([script.target_value(errors(critics, correlation)).numpy() for correlation in simulated])
         density.hist(values[0], bins=50, range=(-1, 1), density=True, histtype="step", **style)
         means.plot(rho, mean * np.sqrt(1 - rho), **style)
@@ -53,4 +60,4 @@ def plot_theorems(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    plot_theorems(Path(__file__).parent / "figures/theorems.png")
+    tyro.cli(plot_theorems)
