@@ -115,8 +115,8 @@ def test_the_best_actor_is_kept_through_a_fall_and_a_stop(script, train, run_dir
 
 
 def test_a_stopped_run_with_no_checkpoint_is_not_started_over(script, train, run_dir, monkeypatch):
-    monkeypatch.setattr(script.Run, "record", stop_at(script, 45))
-    with pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(script.Run, "record", stop_at(script, 45))
         train(checkpoint_frequency=0)
     before = snapshot(run_dir)
     with pytest.raises(script.Refusal, match="no checkpoint"):
