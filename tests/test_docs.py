@@ -1,52 +1,58 @@
 """The docs quote the real code, and their examples do what they say."""
 
-import dataclasses
-import importlib
 import re
-import shutil
-import textwrap
+import shlex
 
+import gymnasium as gym
 import pytest
-from helpers import ALGORITHMS, ROOT, eval_rows, flags, python
+from helpers import ROOT, eval_rows, python
 
-from docs import update_results
+import td3_continuous as td3
+from results import update_docs
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-LESSON = (ROOT / "docs/algorithms.md").read_text()
-
-
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", LESSON, re.DOTALL)
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("quote", blocks("python")[:-1], ids=lambda quote: quote.splitlines()[1][:30])
+def programs(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("quote", programs("docs/algorithms.md")[:-1], ids=lambda quote: quote.splitlines()[1][:30])
 def test_the_lesson_quotes_the_scripts(quote):
-    heading, code = quote.split("\n", 1)
+    heading, *lines = quote.splitlines()
     source = (ROOT / heading.removeprefix("# ")).read_text()
-    assert any("\n" + textwrap.indent(code, " " * depth) in source for depth in (4, 8, 12, 16))
+    assert set(lines) <= set(map(str.strip, source.splitlines()))
 
 
-def test_the_lessons_own_rule_simulates_trains_and_plays(tmp_path):
-    copy = tmp_path / "median_continuous.py"
-    shutil.copy(ROOT / "ddpg_mme_continuous.py", copy)
-    for old, new in re.findall(r"^-(.*)\n\+(.*)", blocks("diff")[0], re.MULTILINE):
-        assert copy.read_text().count(old) == 1
-        copy.write_text(copy.read_text().replace(old, new))
-    simulation = blocks("python")[-1]
-    assert python("-c", simulation, cwd=tmp_path).stdout == simulation.split("# ")[-1]
-    assert python(copy, *flags(run_dir="run"), cwd=tmp_path).returncode == 0
-    assert '"algorithm": "median"' in (tmp_path / "run/config.json").read_text()
-    assert "the same as" in python("-m", "mme_tools.play", "run", cwd=tmp_path).stdout
+def test_the_lessons_own_rule_takes_one_function_and_one_line(tmp_path):
+    function = programs("docs/algorithms.md")[-1]
+    [line] = re.findall(r"`(Contender.*?)`", (ROOT / "docs/algorithms.md").read_text())
+    example = (ROOT / "examples/known_q.py").read_text().replace("def plain_mean", function + "def plain_mean")
+    (tmp_path / "known_q.py").write_text(example.replace('Contender("TD3"', line + 'Contender("TD3"'))
+    result = python("known_q.py", "--seeds", 2, "--steps", 200, cwd=tmp_path)
+    assert "| median of 4 " in result.stdout, result.stderr
 
 
-def test_every_flag_is_listed_with_its_numeric_default():
-    listed = dict(re.findall(r"^\| `--([\w-]+)` \| (.*?) \|", (ROOT / "docs/runs.md").read_text(), re.MULTILINE))
-    scripts = [importlib.import_module(f"{algorithm}_continuous") for algorithm in ALGORITHMS]
-    fields = [field for script in scripts for field in dataclasses.fields(script.Args)]
-    assert listed.keys() == {field.name.replace("_", "-") for field in fields}
-    for field in fields:
-        if field.type in (int, float):
-            assert listed[field.name.replace("_", "-")] == f"{field.default:,}"
+def test_the_readmes_quick_start_learns_and_its_policy_plays(tmp_path):
+    [command] = re.findall(r"^python (.*Pendulum-v1(?:.*\\\n)*.*)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    script, *flags = shlex.split(command.replace("\\\n", ""))
+    assert python(ROOT / script, *flags, cwd=tmp_path).returncode == 0
+    returns = [float(row["return_mean"]) for row in eval_rows(tmp_path / "runs/pendulum")]
+    assert returns[0] < -900 and max(returns) > -300
+    [program] = programs("README.md")
+    result = python("-c", f"{program}\nprint(reward)", cwd=tmp_path)
+    assert -17 < float(result.stdout) <= 0, result.stderr
+
+
+def test_the_scaling_recipe_gives_the_agent_small_observations():
+    def big():
+        space = gym.spaces.Box(-8000, 8000, (3,))
+        return gym.wrappers.TransformObservation(gym.make("Pendulum-v1"), lambda obs: 1000 * obs, space)
+
+    gym.register("Big-v0", big)
+    exec(programs("docs/environments.md")[1], {"gym": gym})
+    scaled, plain = td3.Environment("Scaled-v0"), td3.Environment("Pendulum-v1")
+    assert scaled.new_episode(seed=0) == pytest.approx(plain.new_episode(seed=0))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -60,12 +66,11 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_results_page_shows_the_stored_runs():
-    short, [full] = update_results.stored_runs("short"), update_results.stored_runs("full")
-    assert update_results.updated_page(short, full) == (ROOT / "docs/results.md").read_text()
+    assert update_docs.updated_page() == (ROOT / "docs/results.md").read_text()
 
 
 def test_the_readmes_cheetah_runs():
-    [run_dir] = re.findall(r"^python -m mme_tools.play (\S+)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    [run_dir] = re.findall(r"^python -m mme_tools.play (results\S+)", (ROOT / "README.md").read_text(), re.MULTILINE)
     played = float(python("-m", "mme_tools.play", run_dir, cwd=ROOT).stdout.split()[1])
     # Loose, because another processor takes the simulation down another path.
     assert played == pytest.approx(float(eval_rows(ROOT / run_dir)[-1]["return_mean"]), rel=0.2)

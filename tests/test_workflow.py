@@ -40,7 +40,7 @@ def test_the_installed_command_trains_on_the_docs_example(tmp_path):
     assert tools[0] == tools[1]
 
     page = (ROOT / "docs/environments.md").read_text()
-    module, program = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    module, _, program = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     [arguments] = re.findall(r"^python ddpg_mme_continuous.py (.*)", page, re.MULTILINE)
     (tmp_path / "heater.py").write_text(module)
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
@@ -49,7 +49,7 @@ def test_the_installed_command_trains_on_the_docs_example(tmp_path):
     rows = eval_rows(tmp_path / "runs/heater")
     assert float(rows[-1]["return_mean"]) > float(rows[0]["return_mean"]) / 2
     result = python("-c", program, **options)
-    assert result.returncode == 0 and "Episode return" in result.stdout, result.stderr
+    assert result.returncode == 0 and "The run is in runs" in result.stdout, result.stderr
 
 
 def test_the_lower_bounds_are_the_versions_under_test():

@@ -39,7 +39,7 @@ def print_training(name: str, repeats: int, warm_up: int, lap_seconds: float) ->
 def speed(
     cases: tuple[str, ...] = tuple(CASES), repeats: int = 11, warm_up: int = 2500, lap_seconds: float = 1
 ) -> None:
-    """Time the scripts beside Stable-Baselines3 and SBX. Leave the machine idle: all cases take about 20 minutes.
+    """Time the scripts beside Stable-Baselines3 and SBX. Leave the machine idle: all cases take about 25 minutes.
 
     Args:
         cases: what to measure
