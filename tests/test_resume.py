@@ -35,7 +35,7 @@ def kill(*args):
     if n == 0:
         if place == "save":
             original(*args)
-            os.truncate(args[1], 1000)
+            args[1].truncate(1000)
         os.kill(os.getpid(), signal.SIGKILL)
     return original(*args)
 setattr(owner, name, kill)
