@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip compiles nothing, which nearly halves its time, so Python must cache the modules that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: train test lint figures animation
 
@@ -30,5 +32,5 @@ animation: .venv/requirements-dev.installed
 
 .venv/%.installed: %.txt requirements.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r $<
+	$(BIN)/pip install --quiet --no-compile -r $<
 	touch $@

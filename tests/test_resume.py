@@ -45,6 +45,7 @@ PENDULUM = {"env_id": "InvertedPendulum-v4", "total_timesteps": 300, "checkpoint
 PENDULUM |= {"eval_frequency": 70}
 
 
+@pytest.mark.parametrize("script", ["ddpg", "ddpg_mme"], indirect=True)  # TD3 keeps no state that DDPG-MME lacks
 def test_killed_runs_end_with_the_same_bits(script, train, run_dir, tmp_path):
     settings = PENDULUM | ({"noise_type": "ou"} if hasattr(script.Args, "noise_type") else {})
     train(**settings, run_dir=tmp_path / "alone")
@@ -139,7 +140,8 @@ def test_the_original_command_takes_back_an_extension_that_was_stopped(script, t
         patch.setattr(script, "evaluate", lambda agent, env: [1e6, 0.0])
         train(total_timesteps=10**6)
     assert len(eval_rows(run_dir)) == 3
-    assert python(script.__file__, *flags(run_dir=run_dir)).returncode == 0
+    monkeypatch.setattr(sys, "argv", ["script", *flags(run_dir=run_dir)])
+    script.main()
     assert_same_result(run_dir, finished)
     assert (run_dir / "config.json").read_text() == (finished / "config.json").read_text()
     assert tensorboard(run_dir)["eval/episodic_return"][:, 0].tolist() == [30, 60]
