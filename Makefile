@@ -9,7 +9,7 @@ train: .venv/requirements.installed
 	$(BIN)/python ddpg_mme_continuous.py --env-id HalfCheetah-v4 --num-critics 4 $(FLAGS)
 
 test: .venv/requirements-dev.installed
-	$(BIN)/python -m pytest -q -rfEs --numprocesses 2
+	$(BIN)/python -m pytest -q -rfEs --numprocesses 2 --dist worksteal
 
 lint: .venv/requirements-dev.installed
 	$(BIN)/ruff check

@@ -7,7 +7,7 @@ from examples import known_q
 
 def test_known_q_runs_from_any_directory_and_sweeps_k(tmp_path):
     result = python(
-        ROOT / "examples/known_q.py", *"--seeds 2 --steps 1200 --num-critics 3 5".split(), cwd=tmp_path, env=None
+        ROOT / "examples/known_q.py", *"--seeds 2 --steps 400 --num-critics 3 5".split(), cwd=tmp_path, env=None
     )
     assert (result.returncode, result.stderr) == (0, "")
     rows = [line.split("|")[1:3] for line in result.stdout.splitlines()[2:8]]

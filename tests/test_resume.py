@@ -45,19 +45,29 @@ PENDULUM = {"env_id": "InvertedPendulum-v4", "total_timesteps": 300, "checkpoint
 PENDULUM |= {"eval_frequency": 70}
 
 
-@pytest.mark.parametrize("script", ["ddpg", "ddpg_mme"], indirect=True)  # TD3 keeps no state that DDPG-MME lacks
-def test_killed_runs_end_with_the_same_bits(script, train, run_dir, tmp_path):
+def test_a_stopped_run_ends_with_the_same_bits(script, train, run_dir, tmp_path, monkeypatch):
     settings = PENDULUM | ({"noise_type": "ou"} if hasattr(script.Args, "noise_type") else {})
     train(**settings, run_dir=tmp_path / "alone")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(script.Run, "record", stop_at(script, 190))
+        train(**settings)
+    assert load(run_dir / "checkpoint.pt")["step"] >= 100
+    train(**settings)
+    assert_same_result(run_dir, tmp_path / "alone")
+
+
+@pytest.mark.parametrize("script", ["ddpg_mme"], indirect=True)  # all three write their files with the same code
+def test_killed_runs_end_with_the_same_bits(script, train, run_dir, tmp_path):
+    train(**PENDULUM, run_dir=tmp_path / "alone")
     saved = []
     # Before the first checkpoint after step 0; halfway through writing the second; between an evaluation's files.
     for place, n in ("update", 60), ("save", 7), ("rename", 7):
-        result = python("-c", KILLER, script.__name__, place, n, *flags(**settings, run_dir=run_dir))
+        result = python("-c", KILLER, script.__name__, place, n, *flags(**PENDULUM, run_dir=run_dir))
         assert result.returncode == -9, result.stderr
         saved.append(load(run_dir / "checkpoint.pt")["step"] // 100)
     assert saved == [0, 1, 2]
     moved = run_dir.rename(tmp_path / "moved")
-    assert python(script.__file__, *flags(**settings, run_dir=moved)).returncode == 0
+    assert python(script.__file__, *flags(**PENDULUM, run_dir=moved)).returncode == 0
     assert_same_result(moved, tmp_path / "alone")
     shown, expected = tensorboard(moved), tensorboard(tmp_path / "alone")
     for tag in expected.keys() - {"charts/SPS"}:
