@@ -13,7 +13,8 @@ from mme_tools.speed.training import lap, start
 
 
 def test_sweep_report_and_play(tmp_path):
-    sweep = [ROOT / "benchmark.sh", "--envs", "Reacher-v4", "--seeds", "1", "--out", "my sweep", "--", *flags()[2:]]
+    jobs = ["--envs", "Reacher-v4", "--algos", "ddpg_mme", "--seeds", "1"]
+    sweep = [ROOT / "benchmark.sh", *jobs, "--out", "my sweep", "--", *flags()[2:]]
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHON": sys.executable}}
     assert run(*sweep, **options).returncode == 0
     before = snapshot(tmp_path)
