@@ -5,10 +5,10 @@ import json
 import os
 import re
 import shutil
-import signal
 import sys
 
 import pytest
+from forked import forked_python
 from helpers import ROOT, flags, python, toy
 
 MME = ROOT / "ddpg_mme_continuous.py"
@@ -40,21 +40,20 @@ def test_help_explains_every_flag(script, monkeypatch, capsys):
 
 
 def test_a_setting_out_of_range_is_one_message(tmp_path):
-    result = python(MME, "--tau", "nan", cwd=tmp_path)
+    result = forked_python(MME, "--tau", "nan", cwd=tmp_path)
     assert result.returncode == 2 and "--tau must be" in result.stderr and "Traceback" not in result.stderr
     assert not any(tmp_path.iterdir())
 
 
 def test_ctrl_c_says_how_to_go_on(tmp_path):
-    listen = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 (a background shell ignores it)
-    result = python(MME, *flags(env_id=FAULTY, **toy(fault="interrupt")), cwd=tmp_path, preexec_fn=listen)
+    result = forked_python(MME, *flags(env_id=FAULTY, **toy(fault="interrupt")), cwd=tmp_path)
     [run_dir] = tmp_path.glob("runs/*")
     assert result.returncode == 1
     assert result.stderr == f"Stopped. To go on, run the same command with --run-dir runs/{run_dir.name}\n"
 
 
 def test_the_environments_own_os_error_keeps_its_traceback(tmp_path):
-    result = python(MME, *flags(env_id=FAULTY, **toy(fault="step")), cwd=tmp_path)
+    result = forked_python(MME, *flags(env_id=FAULTY, **toy(fault="step")), cwd=tmp_path)
     assert re.search(r"Traceback.*toy_envs.py.*own bug", result.stderr, re.DOTALL)
 
 
@@ -68,6 +67,6 @@ def test_the_environments_own_os_error_keeps_its_traceback(tmp_path):
     ],
 )
 def test_an_everyday_slip_is_one_line(tmp_path, changes, message):
-    result = python(MME, *flags(**changes), cwd=tmp_path)
+    result = forked_python(MME, *flags(**changes), cwd=tmp_path)
     [line] = result.stderr.splitlines()
     assert result.returncode == 1 and message in line and not any(tmp_path.iterdir())

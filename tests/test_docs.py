@@ -8,7 +8,8 @@ import time
 
 import gymnasium as gym
 import pytest
-from helpers import ROOT, eval_rows, python
+from forked import forked_python
+from helpers import ROOT, eval_rows
 
 import td3_continuous as td3
 from results import update_docs
@@ -32,7 +33,7 @@ def test_the_lessons_own_rule_takes_one_function_and_one_line(tmp_path):
     [line] = re.findall(r"`(Contender.*?)`", (ROOT / "docs/algorithms.md").read_text())
     example = (ROOT / "examples/known_q.py").read_text().replace("def plain_mean", function + "def plain_mean")
     (tmp_path / "known_q.py").write_text(example.replace('Contender("TD3"', line + 'Contender("TD3"'))
-    result = python("known_q.py", "--seeds", 2, "--steps", 200, cwd=tmp_path)
+    result = forked_python("known_q.py", "--seeds", 2, "--steps", 200, cwd=tmp_path)
     assert "| median of 4 " in result.stdout, result.stderr
 
 
@@ -40,16 +41,17 @@ def test_the_readmes_quick_start_learns_and_its_policy_plays(tmp_path):
     [command] = re.findall(r"^python (.*Pendulum-v1(?:.*\\\n)*.*)", (ROOT / "README.md").read_text(), re.MULTILINE)
     script, *flags = shlex.split(command.replace("\\\n", ""))
     run_dir, returns = tmp_path / "runs/pendulum", []
+    deadline = time.monotonic() + 300
     with subprocess.Popen([sys.executable, ROOT / script, *flags], cwd=tmp_path) as training:
         # The README plays the best actor, so the steps after the first good one would only cost time.
-        while training.poll() is None and all(score <= -300 for score in returns):
+        while training.poll() is None and time.monotonic() < deadline and all(score <= -300 for score in returns):
             time.sleep(0.5)
             if (run_dir / "eval.csv").exists():
                 returns = [float(row["return_mean"]) for row in eval_rows(run_dir)]
         training.kill()
     assert returns[0] < -900 and max(returns) > -300
     [program] = programs("README.md")
-    result = python("-c", f"{program}\nprint(reward)", cwd=tmp_path)
+    result = forked_python("-c", f"{program}\nprint(reward)", cwd=tmp_path)
     assert -17 < float(result.stdout) <= 0, result.stderr
 
 
@@ -80,6 +82,6 @@ def test_the_results_page_shows_the_stored_runs():
 
 def test_the_readmes_cheetah_runs():
     [run_dir] = re.findall(r"^python -m mme_tools.play (results\S+)", (ROOT / "README.md").read_text(), re.MULTILINE)
-    played = float(python("-m", "mme_tools.play", run_dir, cwd=ROOT).stdout.split()[1])
+    played = float(forked_python("-m", "mme_tools.play", run_dir, cwd=ROOT).stdout.split()[1])
     # Loose, because another processor takes the simulation down another path.
     assert played == pytest.approx(float(eval_rows(ROOT / run_dir)[-1]["return_mean"]), rel=0.2)

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from forked import forked_python
 from helpers import ROOT, TINY, assert_same_result, flags, python, register, stop_at
 from toy_envs import Aim, Toy
 
@@ -19,12 +20,12 @@ def test_a_copy_has_its_own_flags_name_and_digest(tmp_path):
     copy.write_text((ROOT / "ddpg_mme_continuous.py").read_text().replace("class Args:\n", f"class Args:\n{own_flags}"))
     configs = []
     for total in (60, 90):
-        assert python(copy, *flags(run_dir="run", total_timesteps=total), cwd=tmp_path).returncode == 0
+        assert forked_python(copy, *flags(run_dir="run", total_timesteps=total), cwd=tmp_path).returncode == 0
         configs.append(json.loads((tmp_path / "run/config.json").read_text()))
         copy.write_text(copy.read_text() + "# edited\n")
     assert (configs[1]["algorithm"], configs[1]["entropy_target"]) == ("my agent.v2", -3)
     assert configs[0]["versions"]["script"] != configs[1]["versions"]["script"]
-    assert "the same as" in python("-m", "mme_tools.play", "run", cwd=tmp_path).stdout
+    assert "the same as" in forked_python("-m", "mme_tools.play", "run", cwd=tmp_path).stdout
 
 
 def test_a_rule_is_replaced_on_one_agent_or_one_subclass(script, make_args):

@@ -7,6 +7,7 @@ import imageio_ffmpeg
 import numpy as np
 import pytest
 import torch
+from forked import forked_python
 from helpers import ROOT, TINY, WITH_PROJECT, eval_rows, load, python, register, toy
 from PIL import Image, ImageSequence
 from toy_envs import Toy
@@ -101,12 +102,12 @@ def test_no_module_inside_the_run_directory_is_imported(aim, tmp_path, monkeypat
 def test_a_users_own_module_beside_the_run_still_plays(aim, tmp_path):
     (tmp_path / "own.py").write_text("import toy_envs")
     change_config(aim, env_id="own:Aim-v0")
-    assert "the same as" in python("-m", "mme_tools.play", "run", cwd=tmp_path).stdout
+    assert "the same as" in forked_python("-m", "mme_tools.play", "run", cwd=tmp_path).stdout
 
 
 def test_of_two_scripts_with_one_name_the_digest_picks(run_dir, tmp_path, monkeypatch):
     copy = shutil.copy(ROOT / "ddpg_mme_continuous.py", tmp_path / "td3.py")
-    assert python(copy, "--run-dir", run_dir, "--total-timesteps", 1, "--env-id", "Pendulum-v1").returncode == 0
+    assert forked_python(copy, "--run-dir", run_dir, "--total-timesteps", 1, "--env-id", "Pendulum-v1").returncode == 0
     monkeypatch.chdir(tmp_path)
     assert len(load_policy(run_dir).agent.critics) == 4
 

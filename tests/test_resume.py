@@ -8,6 +8,7 @@ import filelock
 import numpy as np
 import pytest
 import torch
+from forked import forked_python
 from helpers import (
     ALGORITHMS,
     TINY,
@@ -15,7 +16,6 @@ from helpers import (
     eval_rows,
     flags,
     load,
-    python,
     snapshot,
     stop_at,
     stored_rows,
@@ -62,12 +62,12 @@ def test_killed_runs_end_with_the_same_bits(script, train, run_dir, tmp_path):
     saved = []
     # Before the first checkpoint after step 0; halfway through writing the second; between an evaluation's files.
     for place, n in ("update", 60), ("save", 7), ("rename", 7):
-        result = python("-c", KILLER, script.__name__, place, n, *flags(**PENDULUM, run_dir=run_dir))
+        result = forked_python("-c", KILLER, script.__name__, place, n, *flags(**PENDULUM, run_dir=run_dir))
         assert result.returncode == -9, result.stderr
         saved.append(load(run_dir / "checkpoint.pt")["step"] // 100)
     assert saved == [0, 1, 2]
     moved = run_dir.rename(tmp_path / "moved")
-    assert python(script.__file__, *flags(**PENDULUM, run_dir=moved)).returncode == 0
+    assert forked_python(script.__file__, *flags(**PENDULUM, run_dir=moved)).returncode == 0
     assert_same_result(moved, tmp_path / "alone")
     shown, expected = tensorboard(moved), tensorboard(tmp_path / "alone")
     for tag in expected.keys() - {"charts/SPS"}:

@@ -7,6 +7,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+from forked import forked_python
 from helpers import ROOT, eval_rows, flags, python, run, snapshot
 
 from mme_tools.speed.training import lap, start
@@ -26,7 +27,7 @@ def test_sweep_report_and_play(tmp_path):
     report = python("-m", "mme_tools.report", "my sweep", "--out", "report", cwd=tmp_path)
     assert (report.returncode, report.stderr) == (0, "")
     assert re.search(rf"DDPG-MME +\| 1 +\| 60 +\| .* \| {score} ", report.stdout)
-    assert f"Return {score}" in python("-m", "mme_tools.play", run_dir).stdout
+    assert f"Return {score}" in forked_python("-m", "mme_tools.play", run_dir).stdout
 
 
 def test_the_installed_command_trains_on_the_docs_example(tmp_path):
