@@ -16,10 +16,12 @@ SERVER = multiprocessing.get_context("forkserver")
 SERVER.set_forkserver_preload(["torch._dynamo", "torch.utils.tensorboard"])  # optimisers import the first
 
 
-def interpret(arguments, cwd, stdout, stderr):
+def interpret(arguments, cwd, with_project, stdout, stderr):
     os.dup2(os.open(stdout, os.O_WRONLY), 1)
     os.dup2(os.open(stderr, os.O_WRONLY), 2)
     os.chdir(cwd)
+    if not with_project:
+        sys.path[:] = [entry for entry in sys.path if Path(entry) not in Path(__file__).parents]
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
     match arguments:
         case "-c", program, *flags:
@@ -36,9 +38,10 @@ def interpret(arguments, cwd, stdout, stderr):
             runpy.run_path(os.path.abspath(path), run_name="__main__")
 
 
-def forked_python(*arguments, cwd="."):
+def forked_python(*arguments, cwd=".", with_project=True):
     with tempfile.NamedTemporaryFile("r") as stdout, tempfile.NamedTemporaryFile("r") as stderr:
-        process = SERVER.Process(target=interpret, args=(list(map(str, arguments)), cwd, stdout.name, stderr.name))
+        words = list(map(str, arguments))
+        process = SERVER.Process(target=interpret, args=(words, cwd, with_project, stdout.name, stderr.name))
         process.start()
         process.join(timeout=300)
         process.kill()

@@ -2,14 +2,13 @@
 
 import dataclasses
 import json
-import os
 import re
 import shutil
 import sys
 
 import pytest
 from forked import forked_python
-from helpers import ROOT, flags, python, toy
+from helpers import ROOT, flags, toy
 
 MME = ROOT / "ddpg_mme_continuous.py"
 FAULTY = "toy_envs:Faulty-v0"
@@ -17,7 +16,7 @@ FAULTY = "toy_envs:Faulty-v0"
 
 def test_a_lone_copy_trains_on_mujoco_quietly(script, tmp_path):
     copy = shutil.copy(script.__file__, tmp_path)
-    result = python(copy, *flags(env_id="HalfCheetah-v4", eval_episodes=1), cwd=tmp_path, env=os.environ)
+    result = forked_python(copy, *flags(env_id="HalfCheetah-v4", eval_episodes=1), cwd=tmp_path, with_project=False)
     assert (result.returncode, result.stderr) == (0, "")
     [run_dir] = tmp_path.glob(f"runs/HalfCheetah-v4__{script.Args.exp_name}__1__*")
     lines = rf"Writing to runs/{run_dir.name}, from step 0\nstep 30: .*\nstep 60: return (\S+) .*\n"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from forked import forked_python
-from helpers import ROOT, TINY, assert_same_result, flags, python, register, stop_at
+from helpers import ROOT, TINY, assert_same_result, flags, register, stop_at
 from toy_envs import Aim, Toy
 
 import ddpg_mme_continuous as mme
@@ -55,7 +55,7 @@ path = list(sys.path)
 script.Environment("own_task:Toy-v0"), script.Environment("Reacher-v5")
 assert (sys.path, warnings.filters, mujoco.get_mju_user_warning()) == (path, filters, handler)
 """)
-    result = python("host/program.py", cwd=tmp_path)
+    result = forked_python("host/program.py", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
 
 

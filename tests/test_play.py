@@ -121,7 +121,7 @@ def test_running_statistics_are_not_played(run_dir):
 
 def test_onnx_gives_the_actions_that_the_environment_gets_and_holds_no_path(aim, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime", reason="onnxruntime has no build for Python 3.15")
-    result = python("-m", "mme_tools.play", aim, "--onnx", tmp_path / "policy.onnx")
+    result = forked_python("-m", "mme_tools.play", aim, "--onnx", tmp_path / "policy.onnx")
     assert (result.returncode, result.stderr) == (0, "")
     assert b".py" not in (tmp_path / "policy.onnx").read_bytes()
     policy = load_policy(aim)

@@ -47,7 +47,7 @@ def test_the_installed_command_trains_on_the_docs_example(tmp_path):
     (tmp_path / "heater.py").write_text(module)
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     result = run("bash", "-c", f"site/bin/ddpg-mme {arguments}", **options)
-    assert result.returncode == 0, result.stderr
+    assert (result.returncode, result.stderr) == (0, "")
     rows = eval_rows(tmp_path / "runs/heater")
     assert float(rows[-1]["return_mean"]) > float(rows[0]["return_mean"]) / 2
     result = python("-c", program, **options)
