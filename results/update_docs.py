@@ -40,7 +40,7 @@ def updated_page() -> str:
     blocks = {
         "verdicts": claims.verdicts(tasks, known_q),
         "table_1": claims.table_1(experiments("short", "full")),
-        "stuck": claims.stuck(experiments("no_penalty", "with_penalty")),
+        "stuck": claims.stuck(experiments("no_penalty") + [tasks[task] for task in sorted(claims.STUCK_BELOW)]),
         "equal_time": claims.equal_time(tasks),
     }
     page = (DOCS / "results.md").read_text(encoding="utf-8")
