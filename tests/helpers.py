@@ -12,9 +12,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 ROOT = Path(__file__).parents[1]
 ALGORITHMS = ["ddpg", "td3", "ddpg_mme"]
+DEVICE = os.getenv("TEST_DEVICE", "cpu")
 TINY = {
     "env_id": "toy_envs:Toy-v0",
-    "device": "cpu",
+    "device": DEVICE,
     "total_timesteps": 60,
     "learning_starts": 20,
     "batch_size": 16,
@@ -69,7 +70,7 @@ def eval_rows(run_dir):
 
 
 def load(path):
-    return torch.load(path, weights_only=True)
+    return torch.load(path, map_location="cpu", weights_only=True)
 
 
 def stored_rows(run_dir):

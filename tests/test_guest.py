@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from forked import forked_python
-from helpers import ROOT, TINY, assert_same_result, flags, register, stop_at
+from helpers import DEVICE, ROOT, TINY, assert_same_result, flags, register, stop_at
 from toy_envs import Aim, Toy
 
 import ddpg_mme_continuous as mme
@@ -38,7 +38,7 @@ def test_a_rule_is_replaced_on_one_agent_or_one_subclass(script, make_args):
     plain, changed = script.Agent(make_args(), 1, 1), script.Agent(make_args(), 1, 1)
     changed.target_value = hundred
     agents = [plain, changed, script.train(make_args(), Optimist)]
-    losses = [agent.update(torch.zeros(4, 5).split(1, dim=1), 1)["qf_loss"] for agent in agents]
+    losses = [agent.update(torch.zeros(4, 5, device=DEVICE).split(1, dim=1), 1)["qf_loss"] for agent in agents]
     assert [bool(loss > 5000) for loss in losses] == [False, True, True]
 
 

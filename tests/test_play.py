@@ -17,6 +17,8 @@ from mme_tools import load_policy
 from mme_tools.play import play
 from mme_tools.rendering import Camera, Recorder, Window
 
+ON_CPU = TINY | {"device": "cpu"}  # play runs there, so only such a run repeats bit for bit
+
 
 def change_config(run_dir, **changes):
     path = run_dir / "config.json"
@@ -26,12 +28,12 @@ def change_config(run_dir, **changes):
 @pytest.fixture
 def aim(run_dir):
     task = {"env_id": "toy_envs:Aim-v0", **toy(low=[[10, 0]], high=[[20, 100]])}
-    td3.train(td3.Args(**TINY | task, run_dir=run_dir))
+    td3.train(td3.Args(**ON_CPU | task, run_dir=run_dir))
     return run_dir
 
 
 def test_repeats_the_last_evaluation(train, run_dir, capsys):
-    train(env_id="Reacher-v4")
+    train(env_id="Reacher-v4", device="cpu")
     (run_dir / "checkpoint.pt").unlink()
     capsys.readouterr()
     play(run_dir)
@@ -41,7 +43,7 @@ def test_repeats_the_last_evaluation(train, run_dir, capsys):
 
 @pytest.mark.parametrize("task", ["Pendulum-v1", "InvertedPendulum-v5"])
 def test_the_policy_repeats_the_evaluation_in_a_plain_loop(run_dir, task):
-    td3.train(td3.Args(**TINY | {"env_id": task, "eval_episodes": 1}, run_dir=run_dir))
+    td3.train(td3.Args(**ON_CPU | {"env_id": task, "eval_episodes": 1}, run_dir=run_dir))
     stream = torch.get_rng_state()
     policy, env = load_policy(str(run_dir)), gym.make(task)
     assert torch.get_rng_state().equal(stream)
@@ -114,7 +116,7 @@ def test_of_two_scripts_with_one_name_the_digest_picks(run_dir, tmp_path, monkey
 
 def test_running_statistics_are_not_played(run_dir):
     task = {"env_id": register(lambda: gym.wrappers.NormalizeObservation(Toy())), "eval_frequency": 0}
-    td3.train(td3.Args(**TINY | task, run_dir=run_dir))
+    td3.train(td3.Args(**ON_CPU | task, run_dir=run_dir))
     with pytest.raises(SystemExit, match="Freeze NormalizeObservation"):
         play(run_dir)
 
@@ -151,7 +153,7 @@ def test_a_gif_plays_at_the_tasks_speed(tmp_path, fps):
 
 def test_the_pendulum_is_watched_and_recorded(run_dir, tmp_path):
     task = {"env_id": "Pendulum-v1", **toy(max_episode_steps=4)}
-    td3.train(td3.Args(**TINY | task, run_dir=run_dir))
+    td3.train(td3.Args(**ON_CPU | task, run_dir=run_dir))
     command = ["-m", "mme_tools.play", run_dir, "--watch", "--video", tmp_path / "film.mp4"]
     result = python(*command, env=WITH_PROJECT | {"DISPLAY": "none", "SDL_VIDEODRIVER": "dummy"})
     assert "the same as" in result.stdout and imageio_ffmpeg.count_frames_and_secs(tmp_path / "film.mp4")[0] == 4

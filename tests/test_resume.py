@@ -11,11 +11,14 @@ import torch
 from forked import forked_python
 from helpers import (
     ALGORITHMS,
+    DEVICE,
     TINY,
+    WITH_PROJECT,
     assert_same_result,
     eval_rows,
     flags,
     load,
+    python,
     snapshot,
     stop_at,
     stored_rows,
@@ -81,6 +84,18 @@ def test_extending_from_an_episodes_end_is_exact(train, run_dir, tmp_path):
     assert_same_result(run_dir, tmp_path / "whole")
 
 
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs TEST_DEVICE=cuda")
+def test_a_run_moves_to_a_machine_without_a_gpu_and_back(script, train, run_dir):
+    train()
+    no_gpu = {"env": WITH_PROJECT | {"CUDA_VISIBLE_DEVICES": ""}}
+    played = python("-m", "mme_tools.play", run_dir, **no_gpu)
+    assert played.returncode == 0, played.stderr
+    extended = python(script.__file__, *flags(run_dir=run_dir, total_timesteps=90, device="cpu"), **no_gpu)
+    assert "from step 60" in extended.stdout, extended.stderr
+    agent = train(total_timesteps=120)
+    assert agent.critic_optimizer.state_dict()["state"][0]["step"] == 120 - TINY["learning_starts"]
+
+
 @pytest.mark.parametrize(
     ("limit", "total", "frequency", "expected"),
     [(7, 60, 20, [0, 21, 42, 60]), (7, 60, 0, []), (None, 12_500, 4000, [0, 10_001, 12_000, 12_500])],
@@ -121,7 +136,7 @@ def test_the_best_actor_is_kept_through_a_fall_and_a_stop(script, train, run_dir
     monkeypatch.setattr(script, "evaluate", evaluate)
     train()
     train(total_timesteps=120)
-    torch.testing.assert_close(load(run_dir / "best_actor.pt"), actors[1], rtol=0, atol=0)
+    torch.testing.assert_close(load(run_dir / "best_actor.pt"), actors[1], rtol=0, atol=0, check_device=False)
     assert not actors[1]["layers.0.bias"].equal(actors[2]["layers.0.bias"])
 
 
@@ -220,7 +235,7 @@ def test_a_damaged_checkpoint_is_refused_and_kept(train, run_dir, damage):
     agent = train()
     path = run_dir / "checkpoint.pt"
     content = bytearray(path.read_bytes())
-    content[content.index(agent.weights[0].detach().numpy().tobytes())] ^= 1
+    content[content.index(agent.weights[0].numpy(force=True).tobytes())] ^= 1
     path.write_bytes({"cut": content[:5000], "flipped": content}.get(damage, b""))
     if damage == "swapped":
         shutil.copy(run_dir / "actor.pt", path)

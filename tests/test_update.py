@@ -5,12 +5,13 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from helpers import DEVICE
 
 OBS, ACTIONS, BATCH = 5, 3, 32
 
 
 def arrays(tensors):
-    return [tensor.detach().double().numpy() for tensor in tensors]
+    return [tensor.double().numpy(force=True) for tensor in tensors]
 
 
 def forward(weights, x):
@@ -81,7 +82,8 @@ def assert_close(actual, expected):
 def random_batch():
     terminated = (torch.rand(BATCH, 1) < 0.3).float()
     obs, next_obs = 3 * torch.randn(2, BATCH, OBS)
-    return obs, 2 * torch.rand(BATCH, ACTIONS) - 1, torch.randn(BATCH, 1), next_obs, terminated
+    batch = obs, 2 * torch.rand(BATCH, ACTIONS) - 1, torch.randn(BATCH, 1), next_obs, terminated
+    return tuple(part.to(DEVICE) for part in batch)
 
 
 @pytest.mark.parametrize("unusual", [False, True])
@@ -89,7 +91,7 @@ def test_consecutive_updates_follow_the_equations(script, unusual):
     settings = {"gamma": 0.8, "tau": 0.3, "learning_rate": 3e-3, "hidden_sizes": (9, 8, 7), "num_critics": 5}
     settings |= {"policy_noise": 0.7, "noise_clip": 0.9, "policy_frequency": 3, "saturation_penalty": 0.2}
     settings = {name: value for name, value in settings.items() if unusual and hasattr(script.Args, name)}
-    args = script.Args(**{"device": "cpu", "hidden_sizes": (16, 12), **settings})
+    args = script.Args(**{"device": DEVICE, "hidden_sizes": (16, 12), **settings})
     torch.manual_seed(0)
     agent = script.Agent(args, OBS, ACTIONS)
     with torch.no_grad():  # targets that differ from their networks, so that a mix-up shows
@@ -101,8 +103,8 @@ def test_consecutive_updates_follow_the_equations(script, unusual):
         batch = random_batch()
         with torch.random.fork_rng(devices=[]):
             unit_noise = torch.randn(BATCH, ACTIONS).numpy()
-        figures = agent.update(batch, step)
-        assert figures["qf_loss"] == pytest.approx(reference_update(args, actor, critics, batch, unit_noise, step))
+        loss = agent.update(batch, step)["qf_loss"].item()
+        assert loss == pytest.approx(reference_update(args, actor, critics, batch, unit_noise, step))
         for net in actor, *critics:
             assert_close(net.module.parameters(), net.weights)
             assert_close(net.target_module.parameters(), net.target)
@@ -113,14 +115,14 @@ def test_consecutive_updates_follow_the_equations(script, unusual):
 
 @pytest.mark.parametrize(("penalty", "moves"), [(0, False), (1e-5, True)])
 def test_the_penalty_frees_a_saturated_actor(script, penalty, moves):
-    agent = script.Agent(script.Args(device="cpu", hidden_sizes=(8,), saturation_penalty=penalty), OBS, ACTIONS)
+    agent = script.Agent(script.Args(device=DEVICE, hidden_sizes=(8,), saturation_penalty=penalty), OBS, ACTIONS)
     bias = torch.nn.init.constant_(agent.actor.layers[-1].bias, 30)
     agent.update(random_batch(), step=2)
     assert (bias < 30).tolist() == [moves] * ACTIONS
 
 
 def test_critics_start_independent_and_targets_as_copies(script):
-    agent = script.Agent(script.Args(device="cpu"), OBS, ACTIONS)
+    agent = script.Agent(script.Args(device=DEVICE), OBS, ACTIONS)
     assert len(agent.critics) == {"ddpg": 1, "td3": 2, "ddpg_mme": 4}[script.Args.exp_name]
     for first, second in itertools.combinations(agent.critics, 2):
         assert not any(map(torch.equal, first.parameters(), second.parameters()))
