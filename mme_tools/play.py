@@ -22,7 +22,7 @@ def compare(mean: float, rows: dict[int, dict[str, float]], best: bool) -> str:
     recorded, which = rows[step]["return_mean"], "best" if best else "last"
     if math.isclose(mean, recorded, rel_tol=1e-9):
         return f"That is the same as the run's {which} evaluation, at step {step}"
-    return f"The run's {which} evaluation gave {rounded(recorded)}. Another processor or library version can cause that"
+    return f"The run's {which} evaluation gave {rounded(recorded)}. A GPU, or another processor or version, can do that"
 
 
 def prepare_process() -> None:

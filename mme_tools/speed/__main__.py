@@ -7,10 +7,11 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median
 
+import torch
 import tyro
 
 from mme_tools.extras import require
-from mme_tools.speed.cases import CASES, OURS
+from mme_tools.speed.cases import CASES, CPU_CASES, OURS, SBX
 from mme_tools.speed.process import Process
 from mme_tools.speed.training import race
 
@@ -30,19 +31,22 @@ def print_training(name: str, repeats: int, warm_up: int, lap_seconds: float) ->
         for contender, result in results.items()
     ]
     print(table(["contender", "steps/s", "ours ÷ this", "peak MB", "start-up s"], rows))
+    if name in CPU_CASES:
+        print_limit(name, median(ours))
+
+
+def print_limit(name: str, steps_per_second: float) -> None:
     with closing(Process(["mme_tools.speed.limit", name], cores=1)) as process:
         flop, rate = map(float, process.read("result").split())
-    share = median(ours) * flop / rate
+    share = steps_per_second * flop / rate
     print(f"\n{flop / 1e6:.0f} MFLOP a step: ours runs at {share:.0%} of one core's {rate / 1e9:.0f} GFLOP/s sgemm")
 
 
-def speed(
-    cases: tuple[str, ...] = tuple(CASES), repeats: int = 11, warm_up: int = 2500, lap_seconds: float = 1
-) -> None:
-    """Time the scripts beside Stable-Baselines3 and SBX. Leave the machine idle: all cases take about 25 minutes.
+def speed(cases: tuple[str, ...] = CPU_CASES, repeats: int = 11, warm_up: int = 2500, lap_seconds: float = 1) -> None:
+    """Time the scripts beside Stable-Baselines3 and SBX. Leave the machine idle: the default takes about 25 minutes.
 
     Args:
-        cases: what to measure
+        cases: what to measure; td3-cuda and k4-cuda need a GPU
         repeats: timed laps for each contender
         warm_up: updates before the first timed lap
         lap_seconds: length of a lap
@@ -55,7 +59,11 @@ def speed(
         sys.exit("--repeats and --warm-up must be at least 1, and --lap-seconds above 0 and at most 600")
     if too_big := [name for name in cases if name in CASES and CASES[name].cores > len(os.sched_getaffinity(0))]:
         sys.exit(f"Too few cores for {', '.join(too_big)}")
-    require("speed", "stable_baselines3", "sbx", "tabulate")
+    if any(name not in CPU_CASES for name in cases) and not torch.cuda.is_available():
+        sys.exit("The cuda cases need a GPU, and torch finds none")
+    require("speed", "stable_baselines3", "tabulate")
+    if any(SBX in CASES[name].contenders for name in cases):
+        require("speed", "sbx")
     processor = re.findall(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[0]
     print(f"Processor: {processor}. Figures are medians of {repeats}, with their range.")
     for name in cases:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-OURS, OURS_THREADED, SB3, SBX = "ours", "ours, OMP_NUM_THREADS=2", "Stable-Baselines3", "SBX"
+OURS, OURS_THREADED, OURS_ON_CPU = "ours", "ours, OMP_NUM_THREADS=2", "ours, --device cpu"
+SB3, SBX = "Stable-Baselines3", "SBX"
 RANDOM_STEPS = 10_000
 
 
@@ -13,6 +14,7 @@ class Case:
     hidden_sizes: tuple[int, ...] = (400, 300)
     batch_size: int = 100
     cores: int = 1
+    device: str = "cpu"
     contenders: tuple[str, ...] = (OURS, SB3, SBX)
 
     @property
@@ -31,4 +33,7 @@ CASES = {
     "k4-256": Case(4, hidden_sizes=(256, 256), batch_size=256),
     "td3-two-cores": Case(2, cores=2, contenders=(OURS, OURS_THREADED, SB3, SBX)),
     "k4-two-cores": Case(4, cores=2, contenders=(OURS, OURS_THREADED, SB3, SBX)),
+    "td3-cuda": Case(2, cores=2, device="cuda", contenders=(OURS, OURS_ON_CPU, SB3)),
+    "k4-cuda": Case(4, cores=2, device="cuda", contenders=(OURS, OURS_ON_CPU, SB3)),
 }
+CPU_CASES = tuple(name for name, case in CASES.items() if case.device == "cpu")

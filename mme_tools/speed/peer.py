@@ -26,7 +26,7 @@ def make_peer(contender: str, case: Case, env: gym.Env) -> Any:
         action_noise=NormalActionNoise(np.zeros(action_size), np.full(action_size, 0.1)),
         policy_kwargs={"net_arch": list(case.hidden_sizes), "n_critics": case.critics},
         seed=1,
-        device="cpu",
+        device=case.device,
     )
 
 

@@ -5,7 +5,7 @@ import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
-from mme_tools.speed.cases import CASES, OURS, OURS_THREADED, RANDOM_STEPS
+from mme_tools.speed.cases import CASES, OURS, OURS_ON_CPU, OURS_THREADED, RANDOM_STEPS
 from mme_tools.speed.clock import ENV_ID
 from mme_tools.speed.process import Process, peak_memory
 
@@ -22,8 +22,9 @@ def start(contender: str, case_name: str, warm_up: int, lap_seconds: float) -> P
     clock = {"env_id": case.env_id, "random_steps": RANDOM_STEPS, "warm_up": warm_up, "lap_seconds": lap_seconds}
     if not contender.startswith(OURS):
         return Process(["mme_tools.speed.peer", contender, case_name, json.dumps(clock)], case.cores)
-    flags = f"--device cpu --env-id {ENV_ID} --total-timesteps 10000000 --eval-frequency 0 --checkpoint-frequency 0"
-    flags += f" --learning-starts {RANDOM_STEPS} --batch-size {case.batch_size}"
+    device = "cpu" if contender == OURS_ON_CPU else case.device
+    flags = f"--env-id {ENV_ID} --total-timesteps 10000000 --eval-frequency 0 --checkpoint-frequency 0"
+    flags += f" --device {device} --learning-starts {RANDOM_STEPS} --batch-size {case.batch_size}"
     flags += f" --hidden-sizes {' '.join(map(str, case.hidden_sizes))}"
     flags += f" --num-critics {case.critics}" if case.critics > 2 else ""
     threads = {"OMP_NUM_THREADS": "2"} if contender == OURS_THREADED else {}
